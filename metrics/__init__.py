@@ -1,0 +1,1 @@
+"""Scores of a predicted mesh against the truth."""

@@ -1,0 +1,1 @@
+"""The runtime in every model image."""

@@ -1,0 +1,1 @@
+"""The cues: each changes a scene or an image."""

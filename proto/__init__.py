@@ -1,0 +1,1 @@
+"""The gRPC contract between the harness and model servers."""

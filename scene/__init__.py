@@ -1,0 +1,1 @@
+"""Meshes, cameras, data sets, lighting and renderers."""
