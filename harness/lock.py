@@ -1,0 +1,92 @@
+"""`study.lock.yaml`: every setting, object, checksum and model identity of a run."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from cuescope.scene.digest import digest_of
+from cuescope.scene.errors import InputError
+
+LOCK_NAME = "study.lock.yaml"
+RUN_FORMAT = 1
+PROTOCOL = "cuescope-1"
+
+
+class LockedDataset(BaseModel):
+    name: str
+    objects: dict[str, str]  # name -> content hash, in the seeded order
+    pool: str  # hash of the whole data set, from which occluders and mixing partners come
+
+
+class LockedCondition(BaseModel):
+    name: str
+    family: str
+    parts: list[str] = []  # the conditions that a combination joins
+    series: str | None = None  # conditions of one series differ in `strength` alone
+    strength: float | None = None
+    is_repeat: bool = False
+    changes_shape: bool = False
+    steps: list[Any] = []
+
+
+class LockedColumn(BaseModel):
+    name: str
+    group: str
+    higher_is_better: bool | None
+    display_scale: float = 1.0
+
+
+class LockedModel(BaseModel):
+    name: str
+    kind: Literal["generator", "meshes", "ceiling", "editor"]
+    known_as: str | None = None  # the known model behind the name
+    identity: str | None = None
+    options: dict[str, Any] = {}
+    description: dict[str, Any] = {}
+
+
+class Lock(BaseModel):
+    format: int = RUN_FORMAT
+    protocol: str = PROTOCOL  # names the defaults
+    protocol_hash: str  # of `settings` and `datasets`: runs with equal hashes compare
+    study_file: str
+    settings: dict[str, Any]  # seed, resolution, views, seeds, camera, renderer, samples, lighting, scoring, ...
+    datasets: list[LockedDataset]
+    conditions: list[LockedCondition]
+    columns: list[LockedColumn]
+    models: list[LockedModel]
+    editors: list[LockedModel] = []
+    study: dict[str, Any] = {}  # the study file, with every default filled in
+    versions: dict[str, str] = {}
+
+    def as_yaml(self) -> bytes:
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True).encode()
+
+
+def protocol_hash(settings: dict[str, Any], datasets: list[LockedDataset]) -> str:
+    # Data sets' names are labels: two labs may call one folder differently.
+    return digest_of(PROTOCOL, settings, sorted(digest_of(each.objects, each.pool) for each in datasets))[:8]
+
+
+def read_lock(path: Path) -> Lock:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+        if isinstance(content, dict) and content.get("format", RUN_FORMAT) != RUN_FORMAT:
+            raise InputError(f"{path} has format {content['format']}; this cuescope reads {RUN_FORMAT}. Upgrade it.")
+        return Lock.model_validate(content)
+    except (OSError, yaml.YAMLError, ValidationError) as error:
+        raise InputError(f"{path} cannot be read as a run's lock file: {error}") from error
+
+
+def differences(ours: dict[str, Any], theirs: dict[str, Any], prefix: str = "") -> list[str]:
+    """Names each setting in which two runs differ, as `camera.fov: 40 against 30`."""
+    found = []
+    for key in ours | theirs:
+        one, other = ours.get(key), theirs.get(key)
+        if isinstance(one, dict) and isinstance(other, dict):
+            found += differences(one, other, f"{prefix}{key}.")
+        elif one != other:
+            found.append(f"{prefix}{key}: {one} against {other}")
+    return found
