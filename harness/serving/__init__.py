@@ -1,0 +1,1 @@
+"""Finding, starting and calling the servers of models."""

@@ -1,0 +1,1 @@
+"""One folder for each model or editor that the harness knows."""

@@ -1,0 +1,1 @@
+"""Code that adapters share. It is part of every model's identity."""
