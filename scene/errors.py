@@ -18,12 +18,14 @@ class PrerequisiteError(RuntimeError):
     """This machine lacks something. The message says how to get it."""
 
 
+def nearest(value: object, known: Iterable[str]) -> str:
+    """A sentence to append that names the likeliest intended one of `known`, if there are any."""
+    found = get_close_matches(str(value), sorted(known), n=1, cutoff=0)
+    return f" The nearest is {found[0]!r}." if found else ""
+
+
 def unknown(kind: str, value: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the nearest one that is."""
     choices = sorted(known)
-    message = f"unknown {kind} {value!r}."
-    if nearest := get_close_matches(str(value), choices, n=1, cutoff=0):
-        message += f" The nearest is {nearest[0]!r}."
-    if 1 < len(choices) <= _MOST_CHOICES_SHOWN:
-        message += f" Choose from: {', '.join(choices)}."
-    return message
+    listed = f" Choose from: {', '.join(choices)}." if 1 < len(choices) <= _MOST_CHOICES_SHOWN else ""
+    return f"unknown {kind} {value!r}.{nearest(value, choices)}{listed}"
