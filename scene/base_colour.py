@@ -1,0 +1,101 @@
+"""The unlit colour of points on a mesh."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuescope.scene.colour import LINEAR_OF_BYTE, to_srgb_bytes
+from cuescope.scene.kernels import frozen, inlined, kernel
+from cuescope.scene.mesh import Floats, Material, Mesh, Pixels
+from cuescope.scene.pieces import Indices
+
+Singles = NDArray[np.float32]
+_BARE = Material(colour=(0.216, 0.216, 0.216))  # mid grey
+_WRAPS = ("repeat", "clamp", "mirror")
+_LEVELS = 65535
+_BYTE_OF_LEVEL = to_srgb_bytes(np.arange(_LEVELS + 1) / _LEVELS)
+
+
+def base_colour(mesh: Mesh, faces: Indices, weights: Singles) -> Pixels:
+    """sRGB (points, 3), given each point's face and the weights of that face's second and third corner.
+
+    A point whose face is -1 is white. Textures are filtered bilinearly, in linear light.
+    """
+    colours = np.full((len(faces), 3), 255, np.uint8)
+    materials = mesh.materials or (Material() if mesh.has_colour else _BARE,)
+    points = np.flatnonzero(faces >= 0)
+    groups = [points]
+    if mesh.face_materials is not None and len(materials) > 1:
+        owners = mesh.face_materials[faces[points]]
+        groups = np.split(points[np.argsort(owners)], np.cumsum(np.bincount(owners))[:-1])
+    shared = (
+        frozen(faces, np.int32),
+        frozen(weights, np.float32),
+        frozen(mesh.faces, np.int32),
+        frozen(np.empty((0, 3)) if mesh.vertex_colours is None else mesh.vertex_colours, np.float32),
+        frozen(np.empty((0, 2)) if mesh.uv is None else mesh.uv, np.float32),
+    )
+    for material, group in zip(materials, groups, strict=False):
+        texture = frozen(np.empty((0, 0, 3)) if material.texture is None else material.texture, np.uint8)
+        wrap = (_WRAPS.index(material.wrap[0]), _WRAPS.index(material.wrap[1]))
+        tint = np.array(material.colour, np.float64)
+        _shade(frozen(group, np.int64), *shared, texture, wrap, tint, LINEAR_OF_BYTE, _BYTE_OF_LEVEL, colours)
+    return colours
+
+
+@inlined
+def _texel(index: int, size: int, wrap: int) -> int:
+    if 0 <= index < size:
+        return index
+    if wrap == 0:
+        return index % size
+    if wrap == 1:
+        return 0 if index < 0 else size - 1
+    index %= 2 * size
+    return index if index < size else 2 * size - 1 - index
+
+
+@kernel
+def _shade(
+    points: NDArray[np.int64],
+    faces: Indices,
+    weights: Singles,
+    corners: Indices,
+    vertex_colours: Singles,
+    uv: Singles,
+    texture: Pixels,
+    wrap: tuple[int, int],
+    tint: Floats,
+    linear: Singles,
+    encoded: Pixels,
+    colours: Pixels,
+) -> None:
+    height, width = texture.shape[0], texture.shape[1]
+    for point in points:
+        face = faces[point]
+        a, b, c = corners[face, 0], corners[face, 1], corners[face, 2]
+        wb, wc = weights[point, 0], weights[point, 1]
+        wa = 1.0 - wb - wc
+        x = y = 0.0
+        left = right = top = bottom = 0
+        if height:
+            if len(uv):
+                x = (wa * uv[a, 0] + wb * uv[b, 0] + wc * uv[c, 0]) * width - 0.5
+                y = (wa * uv[a, 1] + wb * uv[b, 1] + wc * uv[c, 1]) * height - 0.5
+            if not abs(x) + abs(y) < 1e15:
+                x = y = 0.0
+            column, row = math.floor(x), math.floor(y)
+            x, y = x - column, y - row
+            left, right = _texel(column, width, wrap[0]), _texel(column + 1, width, wrap[0])
+            top, bottom = _texel(row, height, wrap[1]), _texel(row + 1, height, wrap[1])
+        for k in range(3):
+            value = tint[k]
+            if len(vertex_colours):
+                value *= wa * vertex_colours[a, k] + wb * vertex_colours[b, k] + wc * vertex_colours[c, k]
+            if height:
+                upper = linear[texture[top, left, k]] * (1 - x) + linear[texture[top, right, k]] * x
+                lower = linear[texture[bottom, left, k]] * (1 - x) + linear[texture[bottom, right, k]] * x
+                value *= upper * (1 - y) + lower * y
+            level = _LEVELS if value >= 1 else int(value * _LEVELS + 0.5) if value > 0 else 0
+            colours[point, k] = encoded[level]
