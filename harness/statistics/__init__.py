@@ -1,0 +1,7 @@
+"""Effects and their uncertainty, from the tables of a run."""
+
+from cuescope.harness.statistics.bootstrap import interval
+from cuescope.harness.statistics.effects import effects_table
+from cuescope.harness.statistics.terminal import effects_view
+
+__all__ = ["effects_table", "effects_view", "interval"]

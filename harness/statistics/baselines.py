@@ -1,0 +1,101 @@
+"""Scores on `original` images: means and their references, symmetry, and differences between data sets."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from cuescope.harness.lock import Lock, LockedColumn
+from cuescope.harness.statistics.bootstrap import ALPHA, estimate_unpaired
+from cuescope.harness.statistics.panel import Panel, generators, mean_of_known, per_object, shared
+from cuescope.harness.statistics.tabulate import (
+    Samples,
+    count_known,
+    counts,
+    estimate_columns,
+    numbers,
+    table_of,
+    texts,
+    with_holm,
+)
+from cuescope.scene.mesh import Floats
+
+
+def means_table(panels: dict[str, list[Panel]], lock: Lock, columns: Sequence[LockedColumn]) -> pl.DataFrame:
+    """Means over the objects that all generators scored. `kind` is original, chance, ceiling or floor."""
+    samples = Samples("dataset", "model", "kind", "metric")
+    names = {column.name for column in lock.columns}
+    for dataset, members in panels.items():
+        models = generators(members)
+        for column in columns:
+            scores = [per_object(each) for each in shared([panel.originals(column.name) for panel in models])]
+            left_out = np.isnan(scores).all(axis=0) & (not np.isnan(scores).all())
+            references = [(panel.model, "chance", panel.chance(column.name)) for panel in models]
+            references += [
+                (panel.model, "ceiling", per_object(panel.originals(column.name)))
+                for panel in members
+                if not panel.is_generator
+            ]
+            name, at, threshold = column.name.partition("@")
+            if (floor := f"{name}_floor{at}{threshold}") in names:
+                floors = np.stack([per_object(panel.originals(floor)) for panel in members])
+                references.append(("", "floor", mean_of_known(floors, axis=0)))
+            for panel, values in zip(models, scores, strict=True):
+                samples.add((dataset, panel.model, "original", column.name), values)
+            for model, kind, values in references:
+                samples.add((dataset, model, kind, column.name), np.where(left_out, np.nan, values))
+    return samples.table("mean", lock.settings["seed"]).drop("p")
+
+
+def dataset_differences(panels: dict[str, list[Panel]], lock: Lock, columns: Sequence[LockedColumn]) -> pl.DataFrame:
+    """A model's `original` score on `dataset` minus that on `against`. The objects differ, so nothing is paired."""
+    rows, firsts, seconds = [], [], []
+    for against, dataset in combinations(panels, 2):
+        others = {panel.model: panel for panel in generators(panels[against])}
+        for panel in panels[dataset]:
+            for column in columns if panel.model in others else ():
+                first, second = (per_object(each.originals(column.name)) for each in (panel, others[panel.model]))
+                rows.append((dataset, against, panel.model, column.name, count_known(first), count_known(second)))
+                firsts.append(first)
+                seconds.append(second)
+    table = table_of(rows, texts("dataset", "against", "model", "metric") | counts("n", "n_against"))
+    table = table.hstack(estimate_columns(estimate_unpaired(firsts, seconds, lock.settings["seed"]), "difference"))
+    return with_holm(table, ("model", "metric")).with_columns(paired=False)
+
+
+def symmetry_table(panels: dict[str, list[Panel]], lock: Lock) -> pl.DataFrame:
+    """Whether predictions are symmetric when their truths are, over the objects that all generators scored."""
+    rows: list[tuple[Any, ...]] = []
+    scored = {"symmetric", "truth_symmetric"} <= {column.name for column in lock.columns}
+    for dataset, members in panels.items() if scored else ():
+        models = generators(members)
+        # 0: neither is symmetric, 1: only the truth, 2: only the prediction, 3: both.
+        outcomes = [2 * panel.scores("symmetric") + panel.scores("truth_symmetric") for panel in models]
+        for index, condition in enumerate(lock.conditions):
+            for panel, outcome in zip(models, shared([each[index] for each in outcomes]), strict=True):
+                if not np.isnan(outcome).all():
+                    rows.append((dataset, panel.model, condition.name, *_agreement(outcome)))
+    tallies = numbers("true_negatives", "false_negatives", "false_positives", "true_positives")
+    rates = numbers("f1", "f1_low", "f1_high", "false_positive_rate", "false_positive_low", "false_positive_high")
+    return table_of(rows, texts("dataset", "model", "condition") | counts("n") | tallies | rates)
+
+
+def _agreement(outcome: Floats) -> tuple[float, ...]:
+    """An object with several views or seeds counts once, shared among its outcomes."""
+    tallies = [float(np.nansum(per_object(np.where(np.isnan(outcome), np.nan, outcome == kind)))) for kind in range(4)]
+    neither, missed, invented, both = tallies
+    # F1 rises with the share of hits among the objects that either side calls symmetric, which is binomial.
+    f1 = [2 * share / (1 + share) for share in _wilson(both, both + missed + invented)]
+    return count_known(per_object(outcome)), *tallies, *f1, *_wilson(invented, invented + neither)
+
+
+def _wilson(hits: float, trials: float) -> tuple[float, float, float]:
+    if trials == 0:
+        return np.nan, np.nan, np.nan
+    z = ndtri(1 - ALPHA / 2)
+    centre = (hits + z**2 / 2) / (trials + z**2)
+    reach = z * np.sqrt(hits * (trials - hits) / trials + z**2 / 4) / (trials + z**2)
+    return hits / trials, max(0, centre - reach), min(1, centre + reach)
