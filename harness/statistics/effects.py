@@ -45,9 +45,7 @@ def _dataset_effects(panels: Sequence[Panel], lock: Lock) -> pl.DataFrame:
                 mean_of_known(per_object(np.where(np.isnan(differences), np.nan, side)), axis=1)
                 for side in (baselines, scores)
             )
-            repeats = [index for index, condition in enumerate(panel.conditions) if condition.is_repeat]
-            repeats = [index for index in repeats if not panel.conditions[index].parts]
-            noise = float(mean_of_known(per_object(np.abs(differences[repeats]))))
+            noise = float(mean_of_known(per_object(np.abs(differences[panel.repeats]))))
             for index, name in conditions:
                 key = (panel.dataset, panel.model, name, column.name)
                 succeeded.add(key, by_object[index], panel.widening(name, by_object[index]))
@@ -90,7 +88,5 @@ def _cell_facts(panel: Panel, lock: Lock) -> Iterator[tuple[Any, ...]]:
         original_failed = int((baseline == State.FAILED).sum())
         tally = np.bincount(outcome, minlength=len(State)).tolist()
         pairs = tally[State.OK], tally[State.FAILED] - original_failed, original_failed
-        condition = panel.conditions[index]
-        unchanged_on_purpose = condition.is_repeat and not condition.parts
-        change = np.nan if unchanged_on_purpose else float(mean_of_known(per_object(panel.input_change[index])))
+        change = np.nan if index in panel.repeats else float(mean_of_known(per_object(panel.input_change[index])))
         yield panel.dataset, panel.model, name, *pairs, tally[State.LOST], tally[State.PENDING], change, room

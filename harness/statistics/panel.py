@@ -81,6 +81,11 @@ class Panel:
         return {condition.name: index for index, condition in enumerate(self.conditions)}
 
     @cached_property
+    def repeats(self) -> list[int]:
+        """Positions of the conditions that change nothing but the generator's seed."""
+        return [index for index, each in enumerate(self.conditions) if each.is_repeat and len(each.parts) < 2]
+
+    @cached_property
     def state(self) -> States:
         return self._states(self.results.select(_STATE).to_series(), self._places)
 

@@ -1,0 +1,64 @@
+"""Every statistic of a run."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from cuescope.harness.lock import Lock, LockedColumn
+from cuescope.harness.results import Run
+from cuescope.harness.statistics.baselines import dataset_differences, means_table, symmetry_table
+from cuescope.harness.statistics.comparisons import interactions, model_differences
+from cuescope.harness.statistics.cues import correlations, cue_effects
+from cuescope.harness.statistics.effects import effects_of
+from cuescope.harness.statistics.failures import failure_causes
+from cuescope.harness.statistics.panel import Panel, main_column, panels_of
+from cuescope.harness.statistics.variance import variance_table
+
+# The threshold that the paper's F-scores most probably use; it does not say.
+PAPER_THRESHOLD = "0.01"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    run: Run
+    panels: dict[str, list[Panel]]
+    effects: pl.DataFrame
+    means: pl.DataFrame
+    symmetry: pl.DataFrame
+    cue_effects: pl.DataFrame
+    correlations: pl.DataFrame
+    model_differences: pl.DataFrame
+    dataset_differences: pl.DataFrame
+    interactions: pl.DataFrame
+    variance: pl.DataFrame
+    failures: pl.DataFrame
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, pl.DataFrame)}
+
+
+def analyse(run: Run) -> Analysis:
+    panels, lock = panels_of(run), run.lock
+    compared = compared_columns(lock)
+    return Analysis(
+        run=run,
+        panels=panels,
+        effects=effects_of(panels, lock),
+        means=means_table(panels, lock, lock.columns),
+        symmetry=symmetry_table(panels, lock),
+        cue_effects=cue_effects(panels, lock),
+        correlations=correlations(panels, lock),
+        model_differences=model_differences(panels, lock, compared),
+        dataset_differences=dataset_differences(panels, lock, lock.columns),
+        interactions=interactions(panels, lock, compared),
+        variance=variance_table(panels, compared),
+        failures=failure_causes(run.results),
+    )
+
+
+def compared_columns(lock: Lock) -> list[LockedColumn]:
+    """The main score, then the others that have a better direction, with F-scores at one threshold."""
+    main = main_column(lock)
+    others = [column for column in lock.columns if column != main and column.higher_is_better is not None]
+    return [main, *(each for each in others if "fscore@" not in each.name or each.name.endswith(f"@{PAPER_THRESHOLD}"))]
