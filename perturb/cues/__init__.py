@@ -1,0 +1,1 @@
+"""The built-in cues. Each module registers its own."""

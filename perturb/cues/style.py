@@ -1,0 +1,43 @@
+"""The `style` and `filter` families: the six styles, by CSGO and by classical image filters."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from cuescope.perturb.draws import draw_asset
+from cuescope.perturb.registry import Stage, cue, variant
+from cuescope.perturb.shot import STYLES, Context, CueError, EditRequest
+from cuescope.scene.errors import unknown
+from cuescope.scene.images import read_image
+from cuescope.scene.mesh import Pixels
+
+
+def _known_style(style: str) -> str:
+    if style not in STYLES:
+        raise ValueError(unknown("style", style, STYLES).removesuffix("."))
+    return style
+
+
+Style = Annotated[str, AfterValidator(_known_style)]
+Scale = Annotated[float, Field(ge=0, le=2)]
+
+
+@cue("style", Stage.STYLE, variants={}, needs=["styles"], editor="csgo", uses_colour=False)
+def transferred(
+    image: Pixels, context: Context, *, style: Style = STYLES[0], style_scale: Scale = 1.0, content_scale: Scale = 0.5
+) -> EditRequest:
+    if not (exemplars := context.library.styles.get(style)):
+        raise CueError(f"`styles:` holds no exemplars in {style}/")
+    options = {"style_scale": style_scale, "content_scale": content_scale}
+    return EditRequest(image, read_image(draw_asset(exemplars, context).path), options)
+
+
+@cue("filter", Stage.STYLE, variants={}, editor="filter", uses_colour=False)
+def filtered(image: Pixels, context: Context, *, style: Style = STYLES[0]) -> EditRequest:
+    return EditRequest(image, options={"style": style})
+
+
+for _style in STYLES:
+    _title = _style.replace("_", " ").capitalize()
+    variant(f"style/{_style}", f"{_title}, by CSGO from an exemplar in `styles:`.", transferred.step(style=_style))
+    variant(f"filter/{_style}", f"{_title}, by classical image filters.", filtered.step(style=_style))

@@ -1,0 +1,97 @@
+"""What a cue is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cuescope.scene.camera import Camera
+from cuescope.scene.digest import Asset
+from cuescope.scene.errors import InputError
+from cuescope.scene.lighting import LightSource
+from cuescope.scene.mesh import Pixels
+from cuescope.scene.render import DEFAULT_SAMPLES, renderer_identity
+
+if TYPE_CHECKING:
+    from cuescope.scene.datasets import ObjectSource
+
+STYLES = ("ink_wash", "line_art", "pointillism", "flat_design", "oil_painting", "sculpture")
+REFERENCE_RESOLUTION = 512
+
+
+class CueError(InputError):
+    """A cue cannot be applied to this object or image."""
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One view of one object, before any cue."""
+
+    source: ObjectSource
+    view: int
+    seed: int  # specific to the study's seed, the object and the view
+    camera: Camera
+    light: LightSource
+    resolution: int
+    renderer: str = "mitsuba"
+    samples: int = DEFAULT_SAMPLES
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "object": self.source.digest,
+            "seed": self.seed,
+            "camera": asdict(self.camera),
+            "light": self.light.digest,
+            "resolution": self.resolution,
+            "renderer": renderer_identity(self.renderer),
+            "samples": self.samples,
+        }
+
+
+@dataclass(frozen=True)
+class Library:
+    """What cues draw from."""
+
+    objects: tuple[ObjectSource, ...] = ()
+    textures: tuple[Asset, ...] = ()
+    styles: Mapping[str, tuple[Asset, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Context:
+    shot: Shot
+    library: Library
+    rng: np.random.Generator  # seeded by the shot and the cue, and the same for all of the cue's parameters
+
+    @property
+    def scale(self) -> float:
+        """The size in this image of one pixel at 512 x 512."""
+        return self.shot.resolution / REFERENCE_RESOLUTION
+
+
+@dataclass(frozen=True, eq=False)
+class EditRequest:
+    image: Pixels
+    reference: Pixels | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+
+
+def load_styles(folder: Path) -> dict[str, tuple[Asset, ...]]:
+    """The exemplars in each subfolder. `Ink Wash` and `ink-wash` both stand for `ink_wash`."""
+    from cuescope.scene.images import find_images
+
+    if not folder.is_dir():
+        raise InputError(f"the styles folder {folder} does not exist")
+    styles: dict[str, tuple[Asset, ...]] = {}
+    for child in sorted(folder.iterdir()):
+        name = child.name.lower().replace("-", "_").replace(" ", "_")
+        if name in STYLES and child.is_dir():
+            styles[name] = styles.get(name, ()) + find_images(child)
+    if not any(styles.values()):
+        raise InputError(f"{folder} holds no exemplars. It needs a folder of images for a style: {', '.join(STYLES)}.")
+    return styles

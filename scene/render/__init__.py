@@ -1,0 +1,31 @@
+"""Input images: a rasterised alpha and base colour, and light from a path tracer."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cuescope.scene.errors import InputError, unknown
+from cuescope.scene.mesh import Pixels
+from cuescope.scene.render.scene import Scene
+
+RENDERERS = ("mitsuba", "blender")
+DEFAULT_SAMPLES = 16
+_VERSION = 1  # of everything between a mesh and its image: lighting, materials, tracing and denoising
+_MITSUBA = version("mitsuba")
+
+
+def renderer_identity(name: str) -> str:
+    return f"{name} {_MITSUBA}, stage {_VERSION}"
+
+
+def check_renderer(name: str) -> None:
+    if name not in RENDERERS:
+        raise InputError(unknown("renderer", name, RENDERERS))
+
+
+def render(
+    scenes: Sequence[Scene], resolution: int, seed: int, renderer: str = "mitsuba", samples: int = DEFAULT_SAMPLES
+) -> list[Pixels | Exception]:
+    """Each scene's RGBA image, or the reason why it has none. An image does not depend on the other scenes."""
+    from cuescope.scene.render.batch import render_batch
+
+    return render_batch(scenes, resolution, seed, renderer, samples)

@@ -1,0 +1,72 @@
+"""A mesh as both renderers take it: loose triangles with shading normals, one part for each material."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cuescope.scene.mesh import Material, Mesh, Wrap
+from cuescope.scene.render.normals import corner_normals
+from cuescope.scene.render.scene import Scene
+
+Singles = NDArray[np.float32]
+_SMOOTHEST = 0.05  # a perfect mirror is a singular case in both renderers
+_LARGEST_TEXTURE = 2048
+_PADDING: dict[Wrap, Literal["wrap", "edge", "symmetric"]] = {"repeat": "wrap", "clamp": "edge", "mirror": "symmetric"}
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The arrays have three rows for each triangle. The material wraps alike on both axes."""
+
+    positions: Singles
+    normals: Singles
+    uv: Singles | None
+    colours: Singles | None
+    material: Material
+
+
+def parts_of(scene: Scene) -> list[Part]:
+    mesh = scene.mesh
+    normals = corner_normals(mesh)
+    owners = np.zeros(len(mesh.faces), np.int32) if mesh.face_materials is None else mesh.face_materials
+    parts = []
+    for index in np.unique(owners):
+        material = mesh.materials[index] if mesh.materials else Material()
+        roughness = material.roughness if scene.roughness is None else scene.roughness
+        material = replace(material, roughness=max(roughness, _SMOOTHEST))
+        parts.append(_part(mesh, mesh.faces[owners == index].ravel(), normals[owners == index], material))
+    return parts
+
+
+def _part(mesh: Mesh, corners: NDArray[np.int32], normals: Singles, material: Material) -> Part:
+    uv = None
+    if mesh.uv is None or material.texture is None:
+        material = replace(material, texture=None)
+    else:
+        material, uv = _with_plain_texture(material, mesh.uv[corners])
+    colours = None if mesh.vertex_colours is None else mesh.vertex_colours[corners]
+    if colours is not None and (colours == colours[0]).all():
+        material, colours = replace(material, colour=tuple((colours[0] * material.colour).tolist())), None
+    return Part(mesh.vertices[corners].astype(np.float32), normals.reshape(-1, 3), uv, colours, material)
+
+
+def _with_plain_texture(material: Material, uv: Singles) -> tuple[Material, Singles]:
+    """Bounds the texture's size, and lays its tiles out in full where the two axes wrap differently."""
+    texture, wrap = material.texture, material.wrap
+    assert texture is not None
+    first, tiles = np.zeros(2, int), np.ones(2, int)
+    if wrap[0] != wrap[1]:
+        first = np.minimum(np.floor(uv.min(axis=0)), 0).astype(int)
+        tiles = np.maximum(np.ceil(uv.max(axis=0)), 1).astype(int) - first
+    size = np.minimum(texture.shape[1::-1], np.maximum(_LARGEST_TEXTURE // tiles, 1))
+    texture = np.asarray(cv2.resize(texture, size.tolist(), interpolation=cv2.INTER_AREA), np.uint8)
+    if wrap[0] != wrap[1]:
+        for axis in (0, 1):
+            widths = np.zeros((3, 2), int)
+            widths[1 - axis] = np.array([-first[axis], tiles[axis] + first[axis] - 1]) * size[axis]
+            texture = np.pad(texture, widths, _PADDING[wrap[axis]])
+        wrap = ("clamp", "clamp")
+    return replace(material, texture=texture, wrap=wrap), ((uv - first) / tiles).astype(np.float32)
