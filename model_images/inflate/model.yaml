@@ -7,4 +7,4 @@ embedded: true
 view_aligned: true
 timeout: 60
 options:
-  cells: 48 # along the silhouette's longer side
+  cells: 64 # along the silhouette's longer side

@@ -1,0 +1,148 @@
+"""The model's process. It needs NumPy and Pillow, and no gRPC."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib.util
+import io
+import os
+import random
+import resource
+import sys
+import time
+import traceback
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from cuescope.server.interface import DepthView, Result, Setup
+from cuescope.server.mesh import InvalidMesh, Mesh, to_png
+from cuescope.server.pipe import Message, receive, send
+
+_ADAPTER_MODULE = "cuescope_adapter"  # upstreams have a `model` of their own
+_OUT_OF_MEMORY_SIGNS = ("out of memory", "outofmemory", "can't allocate memory", "alloc_failed", "bad_alloc")
+_LONGEST_MESSAGE = 2000
+
+
+def main(descriptor: int) -> None:
+    faulthandler.enable()
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    try:
+        model = _load(receive(connection))
+    except Exception as error:
+        send(connection, _failure(error))
+        return
+    send(connection, {})
+    while True:
+        request = receive(connection)
+        try:
+            answer = _answer(model, request)
+        except Exception as error:
+            answer = _failure(error)
+        send(connection, answer)
+
+
+def _load(message: Message) -> Any:
+    setup = Setup(card=message["card"], **{role: Path(path) for role, path in message["paths"].items()})
+    sys.dont_write_bytecode = True  # an edit within the same second would be hidden by the old bytecode
+    sys.path.append(str(setup.folder))
+    spec = importlib.util.spec_from_file_location(_ADAPTER_MODULE, setup.folder / "model.py")
+    assert spec and spec.loader
+    module = sys.modules[_ADAPTER_MODULE] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    method = "edit" if setup.card.get("kind") == "editor" else "generate"
+    if not all(hasattr(getattr(module, "Model", None), name) for name in ("setup", method)):
+        raise TypeError(f"model.py must define a class `Model` with the methods `setup` and `{method}`")
+    _seed_everything(0)
+    model = module.Model()
+    model.setup(setup)
+    return model
+
+
+def _seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+
+
+def _answer(model: Any, request: Message) -> Message:
+    image = _decode(request["image"])
+    _seed_everything(request["seed"])
+    started = time.perf_counter()
+    if "reference" in request:
+        reference = _decode(request["reference"]) if request["reference"] else None
+        edited = model.edit(image.copy(), request["seed"], request["options"], reference)
+        if not isinstance(edited, Image.Image) or edited.size != image.size:
+            raise TypeError(f"`edit` must return a PIL image of size {image.size}, not {edited!r}")
+        answer: Message = {"files": {"EDITED": [to_png(edited)]}}
+    else:
+        result = model.generate(image.copy(), request["seed"], request["options"])
+        answer = _pack(result, image, request["image"])
+    return {**answer, "usage": {"seconds": time.perf_counter() - started, **_peak_memory()}}
+
+
+def _decode(png: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(png), formats=["PNG"]).convert("RGBA")
+
+
+def _pack(result: object, image: Image.Image, png: bytes) -> Message:
+    if not isinstance(result, Result):
+        raise TypeError(f"`generate` must return a Result, not {type(result).__name__}")
+    if (result.mesh is None) == (not result.depth_views):
+        raise InvalidMesh("a Result must hold either a mesh or depth views")
+    files = {
+        "MESH": [] if result.mesh is None else [_glb(result.mesh)],
+        "VIEW": [to_png(view) for view in result.views],
+        "DEPTH_VIEW_COLOUR": [to_png(view.colour) for view in result.depth_views],
+        "DEPTH_VIEW_DEPTH": [np.asarray(view.depth, dtype="<f4").tobytes() for view in result.depth_views],
+    }
+    if result.received is not None:
+        files["RECEIVED"] = [png if image == result.received else to_png(result.received)]
+    answer: Message = {"files": files, "depth_views": [_frame(view) for view in result.depth_views]}
+    if result.crop is not None:
+        left, top, right, bottom = map(float, result.crop)
+        answer["crop"] = {"left": left, "top": top, "right": right, "bottom": bottom}
+    return answer
+
+
+def _glb(mesh: Any) -> bytes:
+    if isinstance(mesh, (bytes, bytearray)):
+        return bytes(mesh)
+    if not isinstance(mesh, Mesh) and not hasattr(mesh, "visual"):
+        raise TypeError(f"a Result's mesh must be a Mesh, a trimesh.Trimesh or GLB bytes, not {type(mesh).__name__}")
+    return (mesh if isinstance(mesh, Mesh) else Mesh.from_trimesh(mesh)).to_glb()
+
+
+def _frame(view: DepthView) -> Message:
+    size = view.colour.width
+    if not np.shape(view.depth) == view.colour.size == (size, size):
+        raise InvalidMesh(f"the colour and depth of view {view.name!r} must be square and of one size")
+    lengths = {"half_width": float(view.half_width), "distance": float(view.distance)}
+    return {"name": str(view.name), "size": size, **lengths}
+
+
+def _peak_memory() -> dict[str, int]:
+    unit = 1 if sys.platform == "darwin" else 1024
+    torch = sys.modules.get("torch")
+    return {
+        "peak_memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit,
+        "peak_gpu_memory_bytes": torch.cuda.max_memory_reserved() if torch and torch.cuda.is_initialized() else 0,
+    }
+
+
+def _failure(error: Exception) -> Message:
+    traceback.print_exc()
+    text = f"{type(error).__name__}: {error}"
+    if isinstance(error, MemoryError) or any(sign in text.lower() for sign in _OUT_OF_MEMORY_SIGNS):
+        kind = "OUT_OF_MEMORY"
+    else:
+        kind = "INVALID_MESH" if isinstance(error, InvalidMesh) else "MODEL_ERROR"
+    # After a CUDA error every later call in the process fails too, and would be blamed on its input.
+    spoilt = kind == "OUT_OF_MEMORY" or any(sign in text.lower() for sign in ("cuda", "cublas", "cudnn"))
+    message = text[:_LONGEST_MESSAGE].encode(errors="replace").decode()
+    return {"failure": {"kind": kind, "message": message}, "spoilt": spoilt}

@@ -1,0 +1,77 @@
+"""A hash of the files that decide a model's answers."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+RUNTIME_VERSION = "1"  # raise it when the runtime changes what a model is given, or what is made of its answer
+
+_RUNTIME = Path(__file__).parent
+_LITTER = (".*", "__pycache__", "*~")
+_NOT_THE_MODEL = (*_LITTER, "*.md", "*.log", "*.out", "study*.yaml", "runs")
+_FOREIGN_FOLDER_MARKS = ("pyvenv.cfg", "conda-meta", "study.lock.yaml")
+_CLOCK_TICK_NS = 2_000_000_000  # the coarsest that file systems stamp files with
+
+_Root = tuple[str, Path, tuple[str, ...]]  # a role, a file or folder, and the patterns to pass over in it
+
+
+class Identity:
+    """Follows the files as they change, and reads again only those that have."""
+
+    def __init__(self, folder: Path, watch: Sequence[str], ignore: Sequence[str], inputs: dict[str, Path]) -> None:
+        ignored = (*_NOT_THE_MODEL, *ignore)
+        self._roots: list[_Root] = [
+            ("folder", folder, ignored),
+            ("kit", _RUNTIME / "kit", _LITTER),
+            ("mesh", _RUNTIME / "mesh.py", _LITTER),
+        ]
+        self._outer_roots: list[_Root] = [
+            *((f"watch {name}", folder / Path(name).expanduser(), ignored) for name in watch),
+            *((role, path, _LITTER) for role, path in inputs.items()),
+        ]
+        self._hashes: dict[Path, tuple[tuple[int, ...], str]] = {}
+        self._lock = threading.Lock()
+
+    def current(self, *, folder_only: bool = False) -> str:
+        """Raises OSError if a file cannot be read. Where the files lie does not matter."""
+        with self._lock:
+            listing = [
+                (role, path.relative_to(root).as_posix(), self._hash(path))
+                for role, root, ignored in self._roots + ([] if folder_only else self._outer_roots)
+                for path in _files(root, ignored)
+            ]
+        return hashlib.sha256(json.dumps([RUNTIME_VERSION, listing]).encode()).hexdigest()[:32]
+
+    def _hash(self, path: Path) -> str:
+        now, status = time.time_ns(), path.stat()
+        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if path in self._hashes and self._hashes[path][0] == stamp:
+            return self._hashes[path][1]
+        digest = hashlib.sha256()
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        if abs(now - status.st_ctime_ns) > _CLOCK_TICK_NS:  # or else a second write could leave the same stamp
+            self._hashes[path] = (stamp, digest.hexdigest())
+        return digest.hexdigest()
+
+
+def _files(path: Path, ignored: Iterable[str], above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    real = path.resolve()
+    names = sorted(entry.name for entry in os.scandir(path))
+    if real in above or (above and any(mark in names for mark in _FOREIGN_FOLDER_MARKS)):
+        return
+    for name in names:
+        child = path / name
+        if not any(fnmatch(name, pattern) for pattern in ignored) and (child.is_file() or child.is_dir()):
+            yield from _files(child, ignored, above | {real})
