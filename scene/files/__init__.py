@@ -1,0 +1,115 @@
+"""Mesh files. Every reader gives a checked Mesh, or a MeshError that names the file and the cause."""
+
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from cuescope.scene.errors import InputError, MeshError, unknown
+from cuescope.scene.files.assembly import checked
+from cuescope.scene.files.folders import MESH_SUFFIXES, find_meshes, is_gso
+from cuescope.scene.files.from_trimesh import convert
+from cuescope.scene.files.glb_writer import mesh_to_glb
+from cuescope.scene.files.gltf import read_gltf
+from cuescope.scene.files.limits import MAX_FILE_BYTES, check_limit
+from cuescope.scene.files.obj import read_obj
+from cuescope.scene.files.off import read_off
+from cuescope.scene.files.ply import read_ply
+from cuescope.scene.files.stl import read_stl
+from cuescope.scene.files.textures import read_limited
+from cuescope.scene.mesh import Mesh
+
+__all__ = [
+    "MESH_SUFFIXES",
+    "READER_VERSION",
+    "Axis",
+    "find_meshes",
+    "load_mesh",
+    "mesh_from_glb",
+    "mesh_from_trimesh",
+    "mesh_to_glb",
+    "usual_up",
+]
+
+READER_VERSION = 1
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+
+_READERS: dict[str, Callable[[bytes, Path, bool], Mesh]] = {
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+    ".obj": read_obj,
+    ".off": read_off,
+    ".ply": read_ply,
+    ".stl": read_stl,
+}
+_TURNS = {  # rotations that take each axis to +Y
+    "x": [[0, -1, 0], [1, 0, 0], [0, 0, 1]],
+    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "z": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    "-x": [[0, 1, 0], [-1, 0, 0], [0, 0, 1]],
+    "-y": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
+    "-z": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+}
+
+
+def load_mesh(path: Path | str, *, up: str | None = None, colour: bool = True) -> Mesh:
+    """The mesh in a file, turned so that the file's axis `up` becomes +Y.
+
+    By default only .blend files are turned, from Z. Without `colour` no texture is read, and the mesh is bare.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    up = up or ("z" if suffix == ".blend" else "y")
+    if up not in _TURNS:
+        raise InputError(unknown("up axis", up, _TURNS))
+    with _blaming(str(path)):
+        if suffix not in _READERS:
+            raise MeshError(unknown("mesh format", suffix, MESH_SUFFIXES))
+        mesh = checked(_READERS[suffix](_not_empty(read_limited(path)), path, colour))
+    if up == "y":
+        return mesh
+    turn = np.eye(4)
+    turn[:3, :3] = _TURNS[up]
+    return mesh.transformed(turn)
+
+
+def usual_up(path: Path) -> Axis:
+    """The up axis of files of this kind: Z for Google Scanned Objects and Blender, and otherwise glTF's Y."""
+    return "z" if is_gso(path) or path.suffix.lower() == ".blend" else "y"
+
+
+def mesh_from_glb(data: bytes, *, colour: bool = True) -> Mesh:
+    """The mesh in a GLB that need not be trusted: no file and no address that it names is read."""
+    with _blaming("the GLB"):
+        check_limit(len(data), MAX_FILE_BYTES, "bytes")
+        return checked(read_gltf(_not_empty(data), None, colour))
+
+
+def mesh_from_trimesh(source: Any, *, colour: bool = True) -> Mesh:
+    """A copy of a trimesh.Trimesh or trimesh.Scene."""
+    with _blaming("the trimesh object"):
+        return checked(convert(source, colour))
+
+
+def _not_empty(data: bytes) -> bytes:
+    if not data:
+        raise MeshError("empty: it has no bytes")
+    if data.startswith(b"version https://git-lfs"):
+        raise MeshError("a Git LFS pointer, not the mesh itself. Run `git lfs pull`.")
+    return data
+
+
+@contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):  # NaN in a file is reported by the checks
+            yield
+    except MeshError as error:
+        raise MeshError(f"{source}: {error}") from error
+    except PermissionError as error:
+        raise MeshError(f"{source}: {error.filename} may not be read") from error
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError, struct.error) as error:
+        raise MeshError(f"{source}: damaged: its structure is not valid ({type(error).__name__}: {error})") from error
