@@ -6,18 +6,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+
+import typer
 
 from cuescope.harness.serving.cards import Card, known_models, package_folder
 from cuescope.harness.serving.docker import require_engine
 from cuescope.scene.errors import InputError, PrerequisiteError
-
-# Build arguments, and the variables that set them here and in compose.yaml.
-_ARGUMENTS = {
-    "BASE": "CUESCOPE_BASE",
-    "CUDA_BASE": "CUESCOPE_CUDA_BASE",
-    "TORCH_CUDA_ARCH_LIST": "TORCH_CUDA_ARCH_LIST",
-}
 
 
 def is_known(card: Card) -> bool:
@@ -39,12 +35,23 @@ def show_notices(card: Card) -> None:
         print(f"{card.name}: {notice}", file=sys.stderr)
 
 
+def confirm_notices(cards: Sequence[Card]) -> None:
+    """Shows the terms. At a terminal, where a build's output would sweep them away, waits for a yes."""
+    for card in cards:
+        show_notices(card)
+    if any(card.licence_limits for card in cards) and sys.stdin.isatty():
+        typer.confirm("Go on?", default=True, abort=True, err=True)
+
+
 def build_image(card: Card, tag: str | None = None, log: Path | None = None) -> str:
     """Returns the image's id. The output goes to `log`, or else to the terminal."""
     require_engine(f"Building {card.name}", "Without it, use `harness serve`.")
     if not (card.folder / "Dockerfile").is_file():
         raise InputError(f"{card.folder} has no Dockerfile.")
-    values = {argument: os.environ.get(variable) for argument, variable in _ARGUMENTS.items()}
+    values = {
+        "BASE": os.environ.get("CUESCOPE_GPU_BASE" if card.gpu else "CUESCOPE_BASE"),
+        "TORCH_CUDA_ARCH_LIST": os.environ.get("TORCH_CUDA_ARCH_LIST") if card.gpu else None,
+    }
     with tempfile.TemporaryDirectory(prefix="cuescope-build-") as scratch:
         context, id_file = Path(scratch, "context"), Path(scratch, "id")
         command = ["docker", "build", f"--tag={tag or image_name(card)}", f"--iidfile={id_file}", "--force-rm"]

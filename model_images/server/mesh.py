@@ -117,7 +117,7 @@ def _linear(colours: NDArray[Any]) -> NDArray[np.uint16]:
         raise InvalidMesh(f"colours must be bytes, or floats in 0..1; these reach {colours.max():g}")
     srgb = srgb.clip(0, 1)
     linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
-    return np.rint(np.column_stack([linear, np.ones(len(linear))]) * 0xFFFF).astype("<u2")
+    return np.asarray(np.rint(np.column_stack([linear, np.ones(len(linear))]) * 0xFFFF), dtype="<u2")
 
 
 class _Glb:
