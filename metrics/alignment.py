@@ -1,0 +1,56 @@
+"""The global search for the pose that lays one surface on another, by shape alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cuescope.metrics.icp import MOTIONS, Fits, Stage, refine, scales_of
+from cuescope.metrics.rotations import best_apart, carrying, rotation_grid
+from cuescope.metrics.surface import Surface
+from cuescope.scene.mesh import Floats
+
+ROTATIONS = 4096
+_GRID_POINTS = 128
+_STARTS, _START_DEGREES = 48, 25
+_FINALISTS, _FINALIST_DEGREES = 6, 10
+ROUGH = Stage(points=48, rounds=5, drag=0.1, exact=False, stride=1.5)
+CLOSE = Stage(points=256, rounds=6, drag=0.03, stride=1.5)
+FINAL = Stage(points=1500, rounds=8, drag=0.01, stride=1.3)
+_MIRROR_RATIO, _MIRROR_MARGIN = 0.8, 0.002
+
+
+class Alignment(NamedTuple):
+    pose: Floats  # between the two unit spheres
+    cost: float
+    rough: Fits  # every start, roughly refined: the other poses that may tie with the best
+
+
+def align(prediction: Surface, truth: Surface, mode: str) -> Alignment:
+    rough, finalists = _search(prediction, truth, mode, handedness=1)
+    final = refine(prediction, truth, finalists.best(1).poses, MOTIONS[mode], FINAL)
+    return Alignment(final.poses[0], float(final.costs[0]), rough)
+
+
+def is_mirrored(prediction: Surface, truth: Surface, mode: str, alignment: Alignment) -> bool:
+    """Whether the prediction's mirror image would fit clearly better."""
+    _, finalists = _search(prediction, truth, mode, handedness=-1)
+    if finalists.costs.min() > alignment.cost:
+        return False
+    mirror = refine(prediction, truth, finalists.best(1).poses, MOTIONS[mode], FINAL)
+    return bool(mirror.costs[0] < min(_MIRROR_RATIO * alignment.cost, alignment.cost - _MIRROR_MARGIN))
+
+
+def distinct(fits: Fits, count: int) -> Fits:
+    """The best fits that differ in rotation."""
+    return fits.take(best_apart(fits.poses[:, :3, :3] / scales_of(fits.poses), fits.costs, count, _FINALIST_DEGREES))
+
+
+def _search(prediction: Surface, truth: Surface, mode: str, handedness: int) -> tuple[Fits, Fits]:
+    # The grid lies between the two sets of principal axes, so the search is the same however either mesh is turned.
+    grid = handedness * rotation_grid(ROTATIONS)
+    costs = truth.field.mean_distances(grid, prediction.about_axes(_GRID_POINTS))
+    costs += prediction.field.mean_distances(grid.swapaxes(1, 2), truth.about_axes(_GRID_POINTS))
+    starts = truth.axes.T @ grid[best_apart(grid, costs, _STARTS, _START_DEGREES)] @ prediction.axes
+    poses = carrying(starts, prediction.centroid, truth.centroid)
+    rough = refine(prediction, truth, poses, MOTIONS[mode], ROUGH)
+    return rough, refine(prediction, truth, distinct(rough, _FINALISTS).poses, MOTIONS[mode], CLOSE)

@@ -1,0 +1,56 @@
+"""Inner surfaces: the points from which no ray escapes, on either side."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuescope.metrics.nearest import nearest
+from cuescope.metrics.rays import blocked
+from cuescope.metrics.rotations import hemisphere
+from cuescope.metrics.sampling import Samples, samples_at, triangles, unit
+from cuescope.metrics.tree import Tree, point_tree
+from cuescope.scene.mesh import Mesh
+from cuescope.scene.pieces import face_areas
+
+RAYS_PER_SIDE = 32
+_RAYS_BESIDE_HIDDEN = 4
+_LIFT = 1e-4  # off the surface, so that a ray does not meet its own face
+_FACES_AT_ONCE = 100_000
+_CENTRE = (1 / 3, 1 / 3)
+_NEAR_CORNERS = ((0.02, 0.02), (0.96, 0.02), (0.02, 0.96))
+# Cosine-weighted, as ambient occlusion is, and ordered so that the first few already lean in different ways.
+_DIRECTIONS = hemisphere(np.sqrt(1 - np.arange(RAYS_PER_SIDE) / RAYS_PER_SIDE))[np.arange(RAYS_PER_SIDE) * 9 % 32]
+
+
+def hidden(mesh: Mesh, tree: Tree, samples: Samples, rays: int = RAYS_PER_SIDE) -> NDArray[np.bool_]:
+    """The rays are fixed to each face, so the answer does not depend on how the mesh is turned."""
+    _, first, second = triangles(mesh, samples.faces)
+    normal, tangent = unit(np.cross(first, second)), unit(first)
+    frames = np.stack([tangent, np.cross(normal, tangent), normal, samples.points], axis=1).astype(np.float32)
+    suspects = np.arange(len(frames))
+    for batch in np.split(_DIRECTIONS[:rays].astype(np.float32), [1, 4, 12]):
+        for side in (1, -1):
+            origins = np.repeat(frames[:, 3] + side * _LIFT * frames[:, 2], len(batch), axis=0)
+            directions = (side * batch @ frames[:, :3]).reshape(-1, 3)
+            shut_in = blocked(tree, origins, directions).reshape(len(frames), len(batch)).all(axis=1)
+            suspects, frames = suspects[shut_in], frames.compress(shut_in, axis=0)
+    answer = np.zeros(len(samples.faces), bool)
+    answer[suspects] = True
+    return answer
+
+
+def hidden_faces(mesh: Mesh, tree: Tree, samples: Samples, is_hidden: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The faces with no part in the open, given samples that were tested in full. The nearest sample is a guide."""
+    guide = point_tree(samples.points)
+    answer = np.ones(len(mesh.faces), bool)
+    answer[samples.faces[~is_hidden]] = False
+    areas = face_areas(mesh)
+    large = areas > areas.sum() / len(is_hidden)
+    for weights in (_CENTRE, *_NEAR_CORNERS):
+        doubtful = tree.order[(answer if weights == _CENTRE else answer & large)[tree.order]]
+        for start in range(0, len(doubtful), _FACES_AT_ONCE):
+            faces = doubtful[start : start + _FACES_AT_ONCE]
+            probes = samples_at(mesh, faces, np.tile(np.array(weights, np.float32), (len(faces), 1)))
+            beside_hidden = is_hidden[nearest(guide, probes.points).items]
+            for group, rays in ((beside_hidden, _RAYS_BESIDE_HIDDEN), (~beside_hidden, RAYS_PER_SIDE)):
+                answer[faces[group]] = hidden(mesh, tree, probes.take(np.flatnonzero(group)), rays)
+    return answer

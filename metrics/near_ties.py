@@ -1,0 +1,147 @@
+"""The choice, by colour and by the input view, among poses that shape alone cannot tell apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cuescope.metrics.alignment import CLOSE, FINAL, ROTATIONS, Alignment, distinct
+from cuescope.metrics.icp import MOTIONS, Fits, costs_of, refine
+from cuescope.metrics.nearest import nearest
+from cuescope.metrics.rays import blocked
+from cuescope.metrics.rotations import carrying, moved, rotation_grid, turns
+from cuescope.metrics.sampling import face_normals, thinned, unit
+from cuescope.metrics.surface import Surface
+from cuescope.metrics.truth import Truth
+from cuescope.scene.base_colour import base_colour
+from cuescope.scene.camera import Camera
+from cuescope.scene.mesh import Floats, Mesh
+
+TIE_RATIO, TIE_MARGIN = 1.1, 0.01  # a pose ties if its shape cost is at most the best x the ratio + the margin
+_ROUGH_TIE_RATIO = 1.25
+_MOST_TIES = 32
+_UNSEEN_WEIGHT = 0.25
+_DISTANCE_WEIGHT = 2.0  # a gap of 0.05 counts as much as a tenth of the range of colour
+_CLEAR_GAIN = 0.98
+_SWEEP = np.radians(np.arange(0, 360, 4.0))
+_FINEST_TURN = np.radians(0.02)
+_FEW, _MANY = 128, 1024
+
+
+class _Axis(NamedTuple):
+    """An axis of the prediction about which it can spin without changing the fit."""
+
+    direction: Floats
+    pivot: Floats
+
+    def spins(self, angles: Floats) -> Floats:
+        return carrying(turns(angles[:, None] * self.direction), self.pivot, self.pivot)
+
+
+class _Judge:
+    """How unlike the truth a posed prediction looks, with most weight on the side that the model was shown."""
+
+    def __init__(self, prediction: Surface, coloured: Mesh | None, truth: Truth, camera: Camera | None) -> None:
+        self._prediction, self._coloured = prediction, coloured
+        samples = truth.surface.few(_MANY)
+        self._points = samples.points
+        self._colours = base_colour(truth.mesh, samples.faces, samples.weights) / np.float32(255)
+        self._weights = np.ones(len(self._points))
+        if camera:
+            towards = camera.axes[2] if camera.orthographic else unit(camera.position - self._points)
+            self._weights[blocked(truth.surface.tree, self._points + 1e-3 * towards, towards)] = _UNSEEN_WEIGHT
+
+    def __call__(self, poses: Floats, count: int = _MANY) -> Floats:
+        chosen = thinned(len(self._points), count)
+        found = nearest(self._prediction.tree, moved(np.linalg.inv(poses), self._points[chosen]))
+        errors = _DISTANCE_WEIGHT * found.distances
+        if self._coloured:
+            colours = base_colour(self._coloured, found.items.ravel(), found.weights.reshape(-1, 2))
+            errors += np.abs(colours.reshape(*errors.shape, 3) / np.float32(255) - self._colours[chosen]).mean(axis=2)
+        return np.asarray(np.average(errors, axis=1, weights=self._weights[chosen]))
+
+
+def choose_pose(
+    prediction: Surface, alignment: Alignment, truth: Truth, coloured: Mesh | None, camera: Camera | None
+) -> Floats:
+    """`coloured` is the prediction's mesh with its colours, or None if they are not to be used."""
+    target, motion = truth.surface, MOTIONS[truth.settings.align]
+    best = alignment.pose
+    limit = TIE_RATIO * costs_of(prediction, target, best[None], CLOSE.points)[0] + TIE_MARGIN
+    rough = alignment.rough
+    hopeful = distinct(rough.take(rough.costs <= _ROUGH_TIE_RATIO * rough.costs.min() + TIE_MARGIN), _MOST_TIES)
+    close = refine(prediction, target, hopeful.poses, motion, CLOSE)
+    ties = np.concatenate([best[None], close.poses[close.costs <= limit]])
+    ties = distinct(Fits(ties, np.arange(len(ties), dtype=float)), _MOST_TIES).poses
+    axes = _free_axes(prediction, target, best, limit)
+    if len(ties) == 1 and not axes:
+        return best
+
+    judge = _Judge(prediction, coloured, truth, camera)
+    if axes:
+        ties = np.concatenate([best[None], _best_spun(ties, axes, judge)])
+        ties = ties[costs_of(prediction, target, ties, CLOSE.points) <= limit]
+    chosen = ties[judge(ties).argmin()][None]
+    if not np.array_equal(chosen[0], best):
+        # Along a free axis the refinement would drift after sampling noise, so there it is held back.
+        chosen = refine(prediction, target, chosen, motion, FINAL._replace(drag=0.3) if axes else FINAL).poses
+    pose = _tuned(chosen[0], axes, judge) if axes else chosen[0]
+    both = np.stack([pose, best])
+    looks, fits = judge(both), costs_of(prediction, target, both, FINAL.points)
+    return pose if looks[0] < _CLEAR_GAIN * looks[1] and fits[0] <= TIE_RATIO * fits[1] + TIE_MARGIN else best
+
+
+def _free_axes(prediction: Surface, truth: Surface, pose: Floats, limit: float) -> list[_Axis]:
+    """None for most shapes, one for a bottle, and three for a ball."""
+    back = np.linalg.inv(pose)
+    of_truth = [_Axis(unit(back[:3, :3] @ axis), moved(back, pivot[None])[0]) for axis, pivot in _sliding_axes(truth)]
+    angles = np.radians([-40.0, -15.0, 15.0, 40.0])
+    free = [
+        [
+            axis
+            for axis in axes
+            if np.mean(costs_of(prediction, truth, pose @ axis.spins(angles), CLOSE.points)) <= limit
+        ]
+        for axes in (of_truth, _sliding_axes(prediction))
+    ]
+    most = max(free, key=len)
+    return most if len(most) == 3 else most[:1]
+
+
+def _sliding_axes(surface: Surface) -> list[_Axis]:
+    """The three turns that, with the best shift, move the surface least along its normals; the least first."""
+    samples = surface.few(4 * _MANY)
+    normals, points = face_normals(surface.mesh, samples.faces), samples.points - surface.centroid
+    moments = np.cross(points, normals)
+    shifts = -np.linalg.solve(normals.T @ normals + 1e-4 * len(points) * np.eye(3), normals.T @ moments)
+    rest = moments + normals @ shifts
+    directions = np.linalg.eigh(rest.T @ rest)[1].T
+    return [_Axis(direction, surface.centroid + np.cross(direction, shifts @ direction)) for direction in directions]
+
+
+def _best_spun(ties: Floats, axes: list[_Axis], judge: _Judge) -> Floats:
+    if len(axes) == 1:
+        # Two ties that put the axis in the same place have the same spins.
+        directions = unit(ties[:, :3, :3] @ axes[0].direction)
+        is_new = ~np.tril(directions @ directions.T > 0.98, -1).any(axis=1)
+        poses = (ties[is_new, None] @ axes[0].spins(_SWEEP)).reshape(-1, 4, 4)
+    else:
+        # Each pivot is known only across its own axis.
+        across = np.array([np.eye(3) - np.outer(axis.direction, axis.direction) for axis in axes])
+        centre = np.linalg.solve(across.sum(axis=0), np.einsum("kij,kj->i", across, [axis.pivot for axis in axes]))
+        axes[:] = [axis._replace(pivot=centre) for axis in axes]
+        poses = ties[0] @ carrying(rotation_grid(ROTATIONS), centre, centre)
+    best = distinct(Fits(poses, judge(poses, _FEW)), 6).poses
+    return np.stack([_tuned(pose, axes, judge, _FEW, np.radians(1)) for pose in best])
+
+
+def _tuned(pose: Floats, axes: list[_Axis], judge: _Judge, count: int = _MANY, finest: float = _FINEST_TURN) -> Floats:
+    """A compass search over the free axes."""
+    step, look = np.radians(4.0), judge(pose[None], count)[0]
+    for _ in range(40):
+        tried = np.concatenate([pose @ axis.spins(np.array([-step, step])) for axis in axes])
+        looks = judge(tried, count)
+        if looks.min() < look:
+            pose, look = tried[looks.argmin()], looks.min()
+        elif (step := step / 2) < finest:
+            break
+    return pose

@@ -1,0 +1,109 @@
+"""What is scored and how, and the columns that result."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from cuescope.metrics import weights
+from cuescope.metrics.groups import BUILT_IN, Column, find_group
+from cuescope.scene.errors import InputError, unknown
+
+# Raise this when the sphere, the samples, inner surfaces, alignment or the rasteriser change any value.
+PREPARATION_VERSION = 1
+ALIGNMENTS = ("rigid", "uniform", "axes", "none")
+_ROW_COLUMNS = {"dataset", "object", "view", "seed", "condition", "model", "status", "error", "transform"}
+Length = Annotated[float, Field(gt=0, le=2)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    groups: tuple[str, ...] = Field(("geometry", "visible", "symmetry"), min_length=1)
+    points: int = Field(10_000, ge=100, le=2_000_000)
+    thresholds: tuple[Length, ...] = Field((0.01, 0.02, 0.05, 0.1, 0.2), min_length=1)
+    align: Literal["rigid", "uniform", "axes", "none"] = "rigid"
+    remove_inner: bool = True
+    resolution: int = Field(512, ge=16, le=4096)
+    elevations: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = Field((0.0, 30.0), min_length=1)
+    lpips: bool = True
+    symmetry_threshold: Length = 0.01
+
+    @field_validator("groups", mode="before")
+    @classmethod
+    def _split(cls, groups: Any) -> Any:
+        return [name.strip() for name in groups.split(",") if name.strip()] if isinstance(groups, str) else groups
+
+    @field_validator("groups")
+    @classmethod
+    def _known_and_ordered(cls, groups: tuple[str, ...]) -> tuple[str, ...]:
+        ordered = (*(name for name in BUILT_IN if name in groups), *sorted(set(groups) - BUILT_IN.keys()))
+        taken = set(_ROW_COLUMNS)
+        for name in ordered:
+            if clashes := taken & find_group(name).directions.keys():
+                raise InputError(f"the scores {name!r} have a column {min(clashes)!r}, but that name is taken")
+            taken |= find_group(name).directions.keys()
+        return ordered
+
+    @field_validator("thresholds", "elevations")
+    @classmethod
+    def _ascending(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(values)))
+
+    @field_validator("align", mode="before")
+    @classmethod
+    def _known_alignment(cls, align: Any) -> Any:
+        if align not in ALIGNMENTS:
+            raise InputError(unknown("alignment", align, ALIGNMENTS))
+        return align
+
+    @classmethod
+    def of(cls, **values: Any) -> "Settings":
+        """As the constructor, but a mistake is an InputError of one line."""
+        if strangers := values.keys() - cls.model_fields.keys():
+            raise InputError(unknown("setting", min(strangers), cls.model_fields))
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["type"] == "value_error":
+                raise InputError(str(first["ctx"]["error"])) from error
+            raise InputError(f"{first['loc'][0]} is {first['input']!r}: {first['msg']}") from error
+
+    @classmethod
+    def default_groups(cls, *, has_camera: bool) -> tuple[str, ...]:
+        return tuple(name for name in cls().groups if has_camera or name != "visible")
+
+    @property
+    def uses_lpips(self) -> bool:
+        return self.lpips and "appearance" in self.groups
+
+    @property
+    def uses_colour(self) -> bool:
+        return any(find_group(name).uses_colour for name in self.groups)
+
+    def identity(self) -> dict[str, Any]:
+        """Plain JSON with everything that bears on the values."""
+        versions = {name: find_group(name).version for name in self.groups}
+        pins = {source.repo: source.revision for source in self._weights(views=True)}
+        return self.model_dump(mode="json") | {"versions": {"preparation": PREPARATION_VERSION} | versions | pins}
+
+    def require(self, *, views: bool = True) -> None:
+        """Fetches the weights that the groups need. `views`: whether a model's intermediate views may be scored."""
+        for source in self._weights(views):
+            source.fetch()
+
+    def _weights(self, views: bool) -> list[weights.Weights]:
+        wanted = ((weights.VGG, self.uses_lpips), (weights.DINO, views and "diagnostics" in self.groups))
+        return [source for source, is_wanted in wanted if is_wanted]
+
+
+def columns(settings: Settings) -> list[Column]:
+    found = []
+    for group in settings.groups:
+        for name, higher_is_better in find_group(group).directions.items():
+            if name in ("lpips", "visible_lpips") and not settings.uses_lpips:
+                continue
+            names = [f"{name}{threshold}" for threshold in settings.thresholds] if name.endswith("@") else [name]
+            scale = 1000 if "chamfer" in name and group in BUILT_IN else 1
+            found += [Column(each, group, higher_is_better, scale) for each in names]
+    return found

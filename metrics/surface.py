@@ -1,0 +1,136 @@
+"""A mesh made ready for measuring: in the unit sphere, with samples of its outer surface and trees to search."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuescope.metrics.field import DistanceField
+from cuescope.metrics.inner import hidden, hidden_faces
+from cuescope.metrics.rotations import affine
+from cuescope.metrics.sampling import Samples, draw, face_order, thinned
+from cuescope.metrics.tree import Tree, point_tree, triangle_tree
+from cuescope.scene.errors import MeshError
+from cuescope.scene.mesh import Floats, Mesh
+from cuescope.scene.sphere import enclosing_sphere
+
+PREDICTION_SEED, TRUTH_SEED = 0, 1
+_FARTHEST = 1e8  # radii; squared areas must fit single precision
+_MOST_DRAWS = 200
+_BODY_REACH = 1.001
+_FIELD_POINTS = 512
+
+
+class Surface:
+    """Depends on the triangles alone: not on their colours, their order, or how they share vertices."""
+
+    def __init__(self, mesh: Mesh, points: int, seed: int, remove_inner: bool = True) -> None:
+        self.centre, self.radius = enclosing_sphere(mesh)
+        vertices = (mesh.vertices - self.centre) / self.radius
+        if np.abs(vertices).max() > _FARTHEST:
+            raise MeshError(f"the mesh has a vertex more than {_FARTHEST:.0e} times its size away from its body")
+        self._order = face_order(Mesh(vertices, mesh.faces))
+        self.mesh = Mesh(vertices, mesh.faces.take(self._order, axis=0))
+        self.count, self.seed, self.remove_inner = points, seed, remove_inner
+
+    @property
+    def to_unit(self) -> Floats:
+        return affine(np.eye(3) / self.radius, -self.centre / self.radius)
+
+    def coloured(self, original: Mesh) -> Mesh:
+        """This surface's faces, in their order, with the colours of a mesh that has the same triangles."""
+        owners = original.face_materials
+        return replace(
+            original,
+            vertices=(original.vertices - self.centre) / self.radius,
+            faces=original.faces.take(self._order, axis=0),
+            face_materials=None if owners is None else owners[self._order],
+        )
+
+    @cached_property
+    def whole_tree(self) -> Tree:
+        return triangle_tree(self.mesh.vertices, self.mesh.faces)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The faces that are not wholly hidden."""
+        samples, is_hidden = self._first_draw
+        if not is_hidden.any():
+            return self.whole_tree
+        kept = np.flatnonzero(~hidden_faces(self.mesh, self.whole_tree, samples, is_hidden)).astype(np.int32)
+        tree = triangle_tree(self.mesh.vertices, self.mesh.faces.take(kept, axis=0))
+        return tree._replace(order=kept[tree.order])
+
+    @property
+    def inner_share(self) -> float:
+        return float(self._first_draw[1].mean())
+
+    @cached_property
+    def _first_draw(self) -> tuple[Samples, NDArray[np.bool_]]:
+        return self._draw(self.count, [self.seed])
+
+    def _draw(self, count: int, seed: list[int]) -> tuple[Samples, NDArray[np.bool_]]:
+        samples = draw(self.mesh, count, np.random.default_rng(seed))
+        return samples, hidden(self.mesh, self.whole_tree, samples) if self.remove_inner else np.zeros(count, bool)
+
+    def sampled(self, seed: int) -> tuple[Samples, Tree]:
+        """Samples of the outer surface and their tree. Neighbours in space are neighbours in the list."""
+        samples, is_hidden = self._first_draw if seed == self.seed else self._draw(self.count, [seed])
+        parts = [samples.take(np.flatnonzero(~is_hidden))]
+        while missing := self.count - sum(len(part.faces) for part in parts):
+            if len(parts) == _MOST_DRAWS:
+                raise MeshError("nearly all of the mesh's area is hidden inside it")
+            more = min(self.count, 16 + int(1.1 * missing / max(1 - self.inner_share, 1e-3)))
+            samples, is_hidden = self._draw(more, [seed, len(parts)])
+            outer = np.flatnonzero(~is_hidden)
+            parts.append(samples.take(outer[thinned(len(outer), missing)]))
+        samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+        tree = point_tree(samples.points)
+        return samples.take(tree.order), tree._replace(order=np.arange(self.count, dtype=np.int32))
+
+    @cached_property
+    def _own(self) -> tuple[Samples, Tree]:
+        return self.sampled(self.seed)
+
+    @property
+    def samples(self) -> Samples:
+        return self._own[0]
+
+    @property
+    def cloud(self) -> Tree:
+        return self._own[1]
+
+    @cached_property
+    def body(self) -> Samples:
+        """The samples without those on far specks, which would drag any fit."""
+        points = self.samples.points
+        inside = np.flatnonzero(np.einsum("ij,ij->i", points, points) <= _BODY_REACH**2)
+        return self.samples.take(inside) if 0 < len(inside) < len(points) else self.samples
+
+    def few(self, count: int) -> Samples:
+        """An evenly spread part of the body's samples."""
+        return self.body.take(thinned(len(self.body.faces), count))
+
+    @cached_property
+    def centroid(self) -> Floats:
+        centroid: Floats = self.body.points.mean(axis=0)
+        return centroid
+
+    @cached_property
+    def axes(self) -> Floats:
+        """Rows: the principal axes, right-handed, with signs that turn with the mesh."""
+        centred = self.body.points - self.centroid
+        axes = np.linalg.eigh(centred.T @ centred)[1].T
+        along = axes @ centred.T
+        axes[(along * along * along).sum(axis=1) < 0] *= -1
+        axes[0] = np.cross(axes[1], axes[2])
+        return axes
+
+    def about_axes(self, count: int) -> Floats:
+        """A few points, in the frame of the centroid and the principal axes."""
+        return (self.few(count).points - self.centroid) @ self.axes.T
+
+    @cached_property
+    def field(self) -> DistanceField:
+        return DistanceField(self.about_axes(_FIELD_POINTS))

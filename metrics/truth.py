@@ -1,0 +1,69 @@
+"""The true mesh, with the work on it that many predictions share."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cuescope.metrics.settings import Settings
+from cuescope.metrics.surface import TRUTH_SEED, Surface
+from cuescope.scene.mesh import Floats, Mesh
+
+T = TypeVar("T")
+_MOST_REMEMBERED = 12  # each camera adds megabytes
+
+
+class Memo:
+    """Remembers the results of the most recent calls."""
+
+    def __init__(self) -> None:
+        self._results: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
+        result: T = self._results.pop(key) if key in self._results else compute()
+        self._results[key] = result
+        if len(self._results) > _MOST_REMEMBERED:
+            self._results.popitem(last=False)
+        return result
+
+
+class Truth:
+    """Prepares each thing when a score first needs it, and only once."""
+
+    def __init__(self, mesh: Mesh, settings: Settings | None = None, turn: Floats | None = None) -> None:
+        """`mesh` is upright. `turn` made it so, if the frame that it came in, and shares with predictions, was not."""
+        self.turn = np.eye(4) if turn is None else turn
+        self.original, self.settings = mesh, settings or Settings()
+        self.of_shape, self.of_colour = Memo(), Memo()
+        self._same_shape: Truth | None = None
+
+    def with_colour(self, mesh: Mesh) -> "Truth":
+        """The truth for a mesh with other colours. If its triangles are the same, it shares the work on shape."""
+        other = Truth(mesh, self.settings, self.turn)
+        if _same_triangles(mesh, self.original):
+            other.of_shape, other._same_shape = self.of_shape, self._same_shape or self
+        return other
+
+    @cached_property
+    def surface(self) -> Surface:
+        if self._same_shape:
+            return self._same_shape.surface
+        return Surface(self.original, self.settings.points, TRUTH_SEED, self.settings.remove_inner)
+
+    @property
+    def to_unit(self) -> Floats:
+        """From the frame that the truth came in."""
+        return self.surface.to_unit @ self.turn
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        """In the unit sphere, with its colours."""
+        return self.surface.coloured(self.original)
+
+
+def _same_triangles(first: Mesh, second: Mesh) -> bool:
+    if np.array_equal(first.faces, second.faces):
+        return np.array_equal(first.vertices, second.vertices)
+    return np.array_equal(first.vertices[first.faces], second.vertices[second.faces])
