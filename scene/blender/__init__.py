@@ -1,0 +1,1 @@
+"""Blender, which runs in a Python environment of its own."""
