@@ -60,5 +60,8 @@ def analyse(run: Run) -> Analysis:
 def compared_columns(lock: Lock) -> list[LockedColumn]:
     """The main score, then the others that have a better direction, with F-scores at one threshold."""
     main = main_column(lock)
+    thresholds = [column.name.partition("@")[2] for column in lock.columns if "fscore@" in column.name]
+    kept = [PAPER_THRESHOLD] if PAPER_THRESHOLD in thresholds else thresholds[:1]
+    skipped = tuple(f"fscore@{each}" for each in thresholds if each not in kept)
     others = [column for column in lock.columns if column != main and column.higher_is_better is not None]
-    return [main, *(each for each in others if "fscore@" not in each.name or each.name.endswith(f"@{PAPER_THRESHOLD}"))]
+    return [main, *(column for column in others if not column.name.endswith(skipped))]

@@ -7,10 +7,8 @@ import numpy as np
 import polars as pl
 
 from cuescope.harness.lock import Lock, LockedColumn
-from cuescope.harness.results import ORIGINAL
 from cuescope.harness.statistics.panel import Panel, generators, per_object
 from cuescope.harness.statistics.tabulate import Samples, with_holm
-from cuescope.scene.mesh import Floats
 
 _UNLIT = "shading/original"
 
@@ -23,19 +21,13 @@ def model_differences(panels: dict[str, list[Panel]], lock: Lock, columns: Seque
 def _between(models: Sequence[Panel], lock: Lock, columns: Sequence[LockedColumn]) -> pl.DataFrame:
     samples = Samples("dataset", "model", "against", "condition", "metric")
     for column in columns:
-        effects = [(panel, _effects_and_originals(panel, column.name)) for panel in models]
+        effects = [(panel, panel.differences_and_originals(column.name)) for panel in models]
         for (against, theirs), (panel, ours) in combinations(effects, 2):
             for condition, values in zip(panel.position, per_object(ours - theirs), strict=True):
                 if not np.isnan(values).all():
                     labels = (panel.dataset, panel.model, against.model, condition, column.name)
                     samples.add(labels, values, panel.widening(condition, values))
     return with_holm(samples.table("difference", lock.settings["seed"]), ("model", "against", "metric"))
-
-
-def _effects_and_originals(panel: Panel, metric: str) -> Floats:
-    values = panel.differences(metric)
-    values[panel.position[ORIGINAL]] = panel.originals(metric)
-    return values
 
 
 def interactions(panels: dict[str, list[Panel]], lock: Lock, columns: Sequence[LockedColumn]) -> pl.DataFrame:

@@ -101,6 +101,13 @@ class Panel:
     def input_change(self) -> Floats:
         return self._values(self.results["input_change"], self._places)
 
+    @cached_property
+    def row_numbers(self) -> NDArray[np.int64]:
+        """Where each entry stands in `results`, or -1."""
+        numbers = np.full(self.state.shape, -1)
+        numbers[self._places] = np.arange(len(self.results))
+        return numbers
+
     def scores(self, metric: str) -> Floats:
         return np.where(self.state == State.OK, self._values(self.results[metric], self._places), np.nan)
 
@@ -118,6 +125,12 @@ class Panel:
 
     def differences(self, metric: str) -> Floats:
         return self.scores(metric) - self.baselines(metric)
+
+    def differences_and_originals(self, metric: str) -> Floats:
+        """What a table of effects shows: differences, and in the place of `original` its scores."""
+        values = self.differences(metric)
+        values[self.position[ORIGINAL]] = self.originals(metric)
+        return values
 
     def chance(self, metric: str) -> Floats:
         """Each object's chance level: how its `original` predictions score against other objects' truths."""

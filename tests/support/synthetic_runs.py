@@ -8,6 +8,7 @@ import polars as pl
 
 from cuescope.harness.lock import Lock, LockedColumn, LockedCondition, LockedDataset, LockedModel, protocol_hash
 from cuescope.harness.results import KEYS, PROVENANCE, STATE, Run
+from cuescope.metrics import Settings
 
 FLOOR, CHANCE = 0.012, 0.14
 STRENGTHS = {"weak": 10, "medium": 30, "strong": 60, "2": 2, "4": 4, "10": 10, "20": 20}
@@ -48,7 +49,8 @@ def lock_of(datasets, models, conditions, views=1, seeds=1, columns=COLUMNS):
     """`datasets` maps names to their objects' names."""
     camera = {"azimuth": [0, 360], "elevation": [0, 30], "fov": 40, "fill": 0.75}
     settings = {"seed": 0, "resolution": 512, "views": views, "seeds": seeds, "camera": camera}
-    settings |= {"renderer": "mitsuba", "samples": 32, "lighting": {}, "scoring": {"points": 10000}}
+    settings |= {"renderer": "mitsuba", "samples": 32, "lighting": {"noon": "hash"}}
+    settings["scoring"] = Settings().model_dump(mode="json", exclude={"groups"})
     locked = [
         LockedDataset(name=name, objects={each: f"hash of {each}" for each in objects}, pool="pool")
         for name, objects in datasets.items()

@@ -1,0 +1,31 @@
+"""`harness report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(report)
+
+
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs' folders.", show_default=False)],
+    out: Annotated[Path | None, typer.Option(help="The report's folder.", show_default="DIR/report")] = None,
+) -> None:
+    """Rebuild the statistics and the report of a run, or report several runs together."""
+    from rich.console import Console
+
+    from cuescope.harness.report import write_report
+    from cuescope.harness.report.combining import combine, open_runs
+    from cuescope.harness.spreadsheet import write_csv
+    from cuescope.harness.statistics import effects_table, effects_view
+
+    index = write_report(runs, out, rebuild=True)
+    run = combine(open_runs(runs)).run
+    effects = effects_table(run)
+    if out is None:
+        write_csv(effects, run.folder / "effects.csv")
+    Console(highlight=False).print(effects_view(run, effects))
+    typer.echo(f"\nReport: {index}")

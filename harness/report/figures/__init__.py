@@ -1,0 +1,1 @@
+"""The report's figures, at the sizes at which a paper would print them."""

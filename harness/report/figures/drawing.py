@@ -1,0 +1,102 @@
+"""What all figures share: their style and their files."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from cuescope.harness.report.folder import ReportFolder
+from cuescope.harness.report.palette import INK, MODEL_COLOURS, MODEL_MARKERS
+from cuescope.harness.report.view import DatasetView
+
+COLUMN_WIDTH = 3.4  # inches
+GREY = "#6a737d"
+RULE = "#d8dce1"
+_LONGEST_LABEL = 48
+_STYLE = {
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.6,
+    "text.color": INK,
+    "text.parse_math": False,  # a name with dollar signs is no formula
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.hashsalt": "cuescope",
+}
+_FORMATS: dict[str, dict[str, Any]] = {
+    "png": {"dpi": 250, "pil_kwargs": {"compress_level": 3}},
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str  # of its files
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Saved:
+    name: str
+    caption: str
+    width: float  # inches
+    height: float
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Holds whatever the user's own Matplotlib settings are."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def blank(width: float, height: float) -> Figure:
+    figure = Figure(figsize=(width, height))
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def save(drawing: Drawing, folder: ReportFolder) -> Saved:
+    """The page is cut to what was drawn, so long names widen a figure and never squeeze it."""
+    box = drawing.figure.get_tightbbox().padded(0.05)
+    for suffix, options in _FORMATS.items():
+        buffer = io.BytesIO()
+        drawing.figure.savefig(buffer, format=suffix, bbox_inches=box, **options)
+        folder.write(f"figures/{drawing.name}.{suffix}", buffer.getvalue())
+    return Saved(drawing.name, drawing.caption, box.width, box.height)
+
+
+def label(name: str) -> str:
+    """Printable and not endless; the start and the end tell names apart."""
+    name = "".join(character if character.isprintable() else " " for character in name)
+    half = _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"
+
+
+def look_of(view: DatasetView, model: str) -> dict[str, Any]:
+    """A model's colour and marker, the same in every figure."""
+    index = [each.name for each in view.lock.models].index(model)
+    return {"color": MODEL_COLOURS[index % len(MODEL_COLOURS)], "marker": MODEL_MARKERS[index % len(MODEL_MARKERS)]}
+
+
+def add_legend(figure: Figure, handles: list[Any], names: list[str], top: float = 0.0) -> None:
+    """Below the figure's height `top`, in as many columns as fit."""
+    labels = [label(name) for name in names]
+    columns = max(1, min(len(labels), 56 // (max(map(len, labels)) + 6)))
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, top), "borderaxespad": 0}
+    figure.legend(handles, labels, ncols=columns, columnspacing=1.2, handletextpad=0.5, **place)

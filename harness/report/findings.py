@@ -1,0 +1,106 @@
+"""What a run shows, in plain sentences."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from cuescope.harness.lock import LockedColumn
+from cuescope.harness.report.effect_tables import harm_of
+from cuescope.harness.report.table import keyed
+from cuescope.harness.report.view import DatasetView
+from cuescope.harness.statistics.display import Row, counted, percent, score, span, title_of
+from cuescope.harness.statistics.tabulate import ENOUGH_OBJECTS
+
+_MOST_LISTED = 3
+
+
+def listed(items: Sequence[str], most: int | None = None) -> str:
+    if most is not None and len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def findings(view: DatasetView, model: str) -> list[str]:
+    """Claims rest on the estimates that count failures, so that a model cannot gain by failing."""
+    column = view.main
+    means = keyed(view.rows(view.analysis.means, column), "model", "kind")
+    if not means[model, "original"]["n"]:
+        return ["It has no scored original image that could be compared, so nothing can be said yet."]
+    effects = view.rows(view.analysis.effects, column).filter(pl.col("model") == model).to_dicts()
+    conditions = {condition.name: condition for condition in view.lock.conditions}
+    rows = [row | {"family": conditions[row["condition"]].family} for row in effects]
+    cues = [row for row in rows if not conditions[row["condition"]].is_repeat]
+    return [*_reliance(cues, column), *_level(means, model, effects, column), *_caveats(cues)]
+
+
+def _reliance(cues: Sequence[Row], column: LockedColumn) -> Iterator[str]:
+    seen = [row for row in cues if row["n_with_failures"] and not row["unseen"]]
+    seen.sort(key=lambda row: -(harm_of(row, column) or 0))
+    unchanged = [row for row in seen if row["low_with_failures"] == row["high_with_failures"] == 0]
+    significant = [row for row in seen if row["significant_with_failures"]]
+    hurting = [row for row in significant if (harm_of(row, column) or 0) > 0]
+    helping = [row for row in significant[::-1] if row not in hurting]
+    unsure = [row for row in seen if row not in significant and row not in unchanged]
+    count = max((row["n_with_failures"] for row in seen), default=0)
+    if hurting:
+        # The strongest condition stands for its cue, and a combination for none.
+        single = [row for row in hurting if row["family"] != "combination"]
+        strongest = list({row["family"]: row for row in single[::-1]}.values())
+        strongest = [row for row in single if row in strongest]
+        if strongest:
+            yield f"It relies on {listed([row['family'] for row in strongest])}."
+        yield f"Its {title_of(column)} suffers most under {_with_effects(strongest or hurting, column)}."
+    elif unsure and count < ENOUGH_OBJECTS:
+        yield f"With {counted(count, 'object')} there are too few to tell which cues it relies on."
+        if hints := [row for row in unsure if (harm_of(row, column) or 0) > 0]:
+            yield f"So far its {title_of(column)} suffers most under {_with_effects(hints, column)}."
+    elif seen:
+        yield f"No condition makes its {title_of(column)} significantly worse."
+    if helping:
+        yield f"It does better under {_with_effects(helping, column)}."
+    if unchanged:
+        yield f"It scores exactly the same under {listed([row['condition'] for row in unchanged], _MOST_LISTED)}."
+    bounds = [row["low_with_failures" if column.higher_is_better else "high_with_failures"] for row in unsure]
+    if unsure and None not in bounds and (hurting or count >= ENOUGH_OBJECTS):
+        worst = score(min(bounds) if column.higher_is_better else max(bounds), column, signed=True)
+        names = listed([row["condition"] for row in unsure], _MOST_LISTED)
+        yield f"No effect is established for {names}; the data allow changes of up to {worst}."
+    if significant and count < ENOUGH_OBJECTS:
+        yield f"With only {counted(count, 'object')}, take the intervals as rough."
+
+
+def _with_effects(rows: Sequence[Row], column: LockedColumn) -> str:
+    def described(row: Row) -> str:
+        effect = score(row["effect_with_failures"], column, signed=True)
+        interval = span(row["low_with_failures"], row["high_with_failures"], column)
+        value = f"{effect} {interval}".strip().replace(" ", "\N{NO-BREAK SPACE}")
+        return f"{row['condition']} ({value}{', failures counted' if row['failed'] else ''})"
+
+    return listed([described(row) for row in rows[:_MOST_LISTED]])
+
+
+def _level(
+    means: dict[tuple[str, ...], Row], model: str, effects: Sequence[Row], column: LockedColumn
+) -> Iterator[str]:
+    levels = {"the floor": means.get(("", "floor")), "chance": means.get((model, "chance"))}
+    references = [f"{name} is {score(row['mean'], column)}" for name, row in levels.items() if row and row["n"]]
+    beside = f", where {listed(references)}" if references else ""
+    yield f"On original images it scores {score(means[model, 'original']['mean'], column)}{beside}."
+    if any(row["saturated"] for row in effects):
+        yield "That is so near chance that it has little to lose: a small effect does not show that it is robust."
+    noise = next((row["noise"] for row in effects), None)
+    if noise == 0:
+        yield "Another seed gives the same scores."
+    elif noise is not None:
+        yield f"Another seed alone moves one object's score by {score(noise, column)} on average."
+
+
+def _caveats(cues: Sequence[Row]) -> Iterator[str]:
+    if failing := [row for row in cues if row["failed"]]:
+        worst = max(failing, key=lambda row: row["failure_rate"])
+        total = counted(sum(row["failed"] for row in failing), "changed image")
+        yield f"It failed on {total}, most often under {worst['condition']} ({percent(worst['failure_rate'])})."
+    if left_out := max((row["original_failed"] for row in cues), default=0):
+        yield f"Failures on original images leave up to {counted(left_out, 'pair')} out of each effect."
+    if unseen := [row["condition"] for row in cues if row["unseen"]]:
+        yield f"It never saw {listed(unseen, _MOST_LISTED)}: the image that its network received hardly changed."
