@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from cuescope.scene.mesh import Floats, Pixels
 
 Crop = tuple[float, float, float, float]  # left, top, right, bottom, in the sent image's pixels
+CHANGE_VERSION = 1
 _ROUNDING = 1  # levels of 255
 _RESAMPLING = 8
 

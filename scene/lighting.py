@@ -89,11 +89,10 @@ def _exposure(towards: Floats, power: Floats, camera: Camera) -> float:
 def _panorama(source: LightSource) -> Radiance:
     if source.path is None:
         return resized(SKIES[source.name].panorama(), _HEIGHT)
-    from cuescope.scene.render.mitsuba_runtime import mitsuba as mi
+    from cuescope.scene.render.mitsuba_runtime import read_radiance
 
     try:
-        bitmap = mi.Bitmap(str(source.path))
-        pixels = np.array(bitmap.convert(mi.Bitmap.PixelFormat.RGB, mi.Struct.Type.Float32, srgb_gamma=False))
+        pixels = read_radiance(source.path)
     except RuntimeError as error:
         raise InputError(f"cannot read the HDRI {source.path}: {error}") from error
     height, width = pixels.shape[:2]
