@@ -29,6 +29,7 @@ class LockedCondition(BaseModel):
     is_repeat: bool = False
     changes_shape: bool = False
     steps: list[Any] = []
+    truth_steps: int = 0  # how many of the first steps change the truth
 
 
 class LockedColumn(BaseModel):

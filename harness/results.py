@@ -80,11 +80,6 @@ def open_run(folder: str | Path) -> Run:
     return Run(folder, lock, *(_read_table(folder / f"{name}.parquet", stamp) for name in _TABLES))
 
 
-def load_run(folder: str | Path) -> pl.DataFrame:
-    """A run's results: a row for each data set, object, view, seed, condition and model."""
-    return open_run(folder).results
-
-
 def _read_table(path: Path, lock_digest: str) -> pl.DataFrame:
     remedy = "Run the study again to rewrite it; finished work comes from the cache."
     try:

@@ -18,6 +18,10 @@ class PrerequisiteError(RuntimeError):
     """This machine lacks something. The message says how to get it."""
 
 
+class StorageError(RuntimeError):
+    """The cache cannot be used, as on a full disk. Work waits; no row fails."""
+
+
 def nearest(value: object, known: Iterable[str]) -> str:
     """A sentence to append that names the likeliest intended one of `known`, if there are any."""
     found = get_close_matches(str(value), sorted(known), n=1, cutoff=0)

@@ -1,0 +1,93 @@
+"""Workers on a Dask cluster, behind the same executor interface as the local ones."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache, partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cuescope.harness.runner.dispatch import Workers
+from cuescope.harness.store.cache import store_folder
+from cuescope.harness.workers import WorkerCrashedError
+from cuescope.scene.digest import digest_file, digest_of
+from cuescope.scene.errors import PrerequisiteError
+
+T = TypeVar("T")
+
+_SECONDS_TO_CONNECT = 20
+_SECONDS_BETWEEN_COUNTS = 5
+_TASKS_PER_THREAD = 2  # one running, and one to hide the round trip
+
+
+@contextmanager
+def cluster_workers(address: str) -> Iterator[Workers]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise PrerequisiteError("--scheduler needs Dask: pip install 'cuescope[cluster]'") from error
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise PrerequisiteError(f"no Dask scheduler answers at {address}: {error}") from error
+
+    @lru_cache(maxsize=1)
+    def threads(_period: int) -> int:
+        with suppress(OSError):
+            return max(1, sum(client.nthreads().values()))
+        return 1
+
+    marker = store_folder() / "users" / f"{uuid.uuid4().hex}.shared"
+    marker.touch()
+    try:
+        with client:
+            executor = _ClusterExecutor(client.get_executor(pure=False), marker)
+            yield Workers(
+                executor, lambda: _TASKS_PER_THREAD * threads(int(time.monotonic() / _SECONDS_BETWEEN_COUNTS))
+            )
+    finally:
+        marker.unlink(missing_ok=True)
+
+
+class _ClusterExecutor(Executor):
+    def __init__(self, dask_executor: Executor, marker: Path) -> None:
+        self._executor, self._marker = dask_executor, marker
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        outer: Future[T] = Future()
+        outer.set_running_or_notify_cancel()
+        # As one opaque call, since Dask rewrites tuples and strings that it finds among arguments.
+        inner = self._executor.submit(partial(_checked, _code_digest(), self._marker, partial(fn, *args, **kwargs)))
+        inner.add_done_callback(partial(_pass_on, outer))
+        return outer
+
+
+def _pass_on(outer: Future[T], inner: Future[T]) -> None:
+    from distributed import KilledWorker
+
+    if inner.cancelled():
+        outer.set_exception(ConnectionError("The Dask scheduler went away."))
+    elif isinstance(error := inner.exception(), KilledWorker):
+        outer.set_exception(WorkerCrashedError("each worker that tried this task died (a crash, or out of memory)"))
+    elif error:
+        outer.set_exception(error)
+    else:
+        outer.set_result(inner.result())
+
+
+def _checked(code: str, marker: Path, call: Callable[[], T]) -> T:
+    """A worker with other code would store wrong results under our keys."""
+    if code != _code_digest():
+        raise PrerequisiteError("a Dask worker has another version of cuescope. Install the same one everywhere.")
+    if not marker.exists():
+        raise PrerequisiteError(f"a Dask worker cannot see the cache at {marker.parents[2]}. Put it on shared storage.")
+    return call()
+
+
+@cache
+def _code_digest() -> str:
+    folders = (Path(str(files(f"cuescope.{name}"))) for name in ("scene", "perturb", "metrics", "harness.runner"))
+    return digest_of([digest_file(path) for folder in folders for path in sorted(folder.rglob("*.py"))])

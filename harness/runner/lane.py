@@ -1,0 +1,124 @@
+"""Moves one model's rows through the pipeline, a bounded number at a time."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import TypeVar
+
+from cuescope.harness.results import MODEL_FAILURES, OK, ORIGINAL
+from cuescope.harness.runner.executor import Executor
+from cuescope.harness.runner.jobs import RowFailedError
+from cuescope.harness.runner.makers import Served
+from cuescope.harness.runner.pipeline import Item, Pipeline, Row
+from cuescope.harness.runner.retention import Retention
+from cuescope.harness.runner.schedule import Schedule
+from cuescope.harness.serving import ServerUnavailable
+from cuescope.harness.store.blobs import MissingBlobError
+
+T = TypeVar("T")
+
+FAILURES_IN_A_ROW = 8
+_OBJECTS_TRIED = 3
+
+
+async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], window: Callable[[], int]) -> None:
+    """Takes the next item only when fewer than `window()` are under way."""
+    under_way = 0
+    room = asyncio.Event()
+
+    async def tracked(item: T) -> None:
+        nonlocal under_way
+        try:
+            await work(item)
+        finally:
+            under_way -= 1
+            room.set()
+
+    async with asyncio.TaskGroup() as group:
+        for item in items:
+            under_way += 1
+            group.create_task(tracked(item))
+            while under_way >= window():
+                room.clear()
+                await room.wait()
+
+
+class Lane:
+    def __init__(
+        self, pipeline: Pipeline, executor: Executor, schedules: Sequence[Schedule], retention: Retention
+    ) -> None:
+        self._pipeline, self._executor, self._schedules, self._retention = pipeline, executor, schedules, retention
+        self._maker = schedules[0].maker
+        self._server = executor.servers[self._maker.name] if isinstance(self._maker, Served) else None
+        self._streak = 0
+        self._failed_objects: set[str] = set()
+        self.hold_up: str | None = None  # why rows are left pending
+
+    async def run(self, window: Callable[[], int]) -> None:
+        if not any(schedule.waiting for schedule in self._schedules):
+            return
+        async with self._server.opened() if self._server else nullcontext():
+            for schedule in self._schedules:
+                while schedule.waiting:
+                    await for_each(self._queue(schedule), partial(self._finish, schedule), window)
+                    if schedule.waiting:
+                        break
+                    list(schedule.advance())
+
+    def _queue(self, schedule: Schedule) -> Iterable[tuple[int, int]]:
+        """Ranks and numbers of rows. An untried model gets a few plain images first, to show early if it is broken."""
+        first = [] if self._known_good() else schedule.first_originals(_OBJECTS_TRIED)
+        for number in dict.fromkeys((*first, *schedule.waiting)):
+            if self._server and self._server.set_aside:
+                self.hold_up = self._server.set_aside
+                return
+            yield -1 if number in first else number, number
+
+    async def _finish(self, schedule: Schedule, ranked: tuple[int, int]) -> None:
+        rank, number = ranked
+        item = schedule.item(number)
+        priority = list(self._pipeline.plan.datasets).index(schedule.dataset), rank
+        try:
+            row = await self._executor.complete(partial(self._pipeline.row, item), priority)
+        except ServerUnavailable as error:
+            self.hold_up = str(error)
+            return
+        schedule.finish(number, item, row)
+        self._retention.finished(item, row, schedule.is_last_of_view(number))
+        await self._watch(item, row)
+
+    def _known_good(self) -> Item | None:
+        return next((schedule.known_good for schedule in self._schedules if schedule.known_good), None)
+
+    async def _watch(self, item: Item, row: Row) -> None:
+        """Sets a broken model aside. One that fails only on hard inputs goes on: those failures are findings."""
+        if row.status == OK:
+            self._streak = 0
+        if not self._server or self._server.set_aside or row.status not in MODEL_FAILURES:
+            return
+        self._streak += 1
+        if item.condition.name == ORIGINAL:
+            self._failed_objects.add(item.subject.shot.source.digest)
+        if self._streak < FAILURES_IN_A_ROW:
+            return
+        if known_good := self._known_good():
+            self._streak = 0
+            if await self._still_answers(known_good):
+                return
+        elif len(self._failed_objects) < _OBJECTS_TRIED:
+            return
+        self._server.put_aside(f"it failed {FAILURES_IN_A_ROW} or more times in a row, last with: {row.error}")
+
+    async def _still_answers(self, item: Item) -> bool:
+        assert isinstance(self._maker, Served)
+        try:
+            image = await self._executor.complete(partial(self._pipeline.image, item), (-1,))
+            await self._executor.ask_again(
+                self._maker.request(item.subject, item.condition, item.replicate, image), self._maker.name
+            )
+        except RowFailedError:
+            return False
+        except (ServerUnavailable, MissingBlobError):
+            pass  # says nothing about the model
+        return True

@@ -1,0 +1,128 @@
+"""`harness run` from start to end."""
+
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import polars as pl
+from rich.console import Console
+
+from cuescope.harness.lock import LOCK_NAME, Lock
+from cuescope.harness.results import OK, Run, save_run
+from cuescope.harness.runner.engines import open_workers
+from cuescope.harness.runner.participants import check_prerequisites, open_participants
+from cuescope.harness.runner.progress import study_progress
+from cuescope.harness.runner.runner import Runner
+from cuescope.harness.runner.summary import estimate_view, trouble_view, work_view
+from cuescope.harness.spreadsheet import write_csv
+from cuescope.harness.statistics import effects_table, effects_view
+from cuescope.harness.store.cache import open_store, store_folder
+from cuescope.harness.study.locking import check_repeat, make_lock
+from cuescope.harness.study.opening import open_study
+from cuescope.harness.study.output import LOGS_NAME, check_same_study, claimed
+from cuescope.harness.study.plan import Plan
+from cuescope.harness.workers import default_workers
+
+_SECONDS_BETWEEN_SAVES = 600
+
+
+def run_study(
+    path: Path, out: Path, worker_count: int | None, scheduler: str | None, *, overwrite: bool, report: bool
+) -> bool:
+    """Whether every row came out well."""
+    console, start = Console(markup=False, highlight=False, soft_wrap=True), time.monotonic()
+    plan, repeats = open_study(path)
+    check_prerequisites(plan)
+    with claimed(out, LOCK_NAME), open_store(str(path.absolute())) as store:
+        with ExitStack() as stack:
+            workers = stack.enter_context(open_workers(worker_count, scheduler))
+            participants = stack.enter_context(open_participants(plan, store, out / LOGS_NAME))
+            lock = make_lock(plan, participants.models, participants.editors)
+            if repeats:
+                check_repeat(repeats, lock)
+            if not overwrite:
+                check_same_study(out, lock)
+            runner = Runner(plan, store, participants, workers)
+            runner.survey()
+            console.print(f"{_size(plan)}. {_state(runner)}")
+            if runner.rows_waiting:
+                _work(runner, lock, out, console)
+        run = _save(runner, lock, out)
+        work = runner.executor.work.table()
+        write_csv(work, out / "work.csv")
+        console.print(work_view(work, time.monotonic() - start), "", sep="\n")
+        _write_effects(run, console)
+        if report:
+            from cuescope.harness.report import write_report
+
+            console.print(f"Report:  {write_report([out])}")
+    went_well = run.results.select((pl.col("status") == OK).all()).item()
+    if not went_well:
+        console.print(trouble_view(run.results))
+    return bool(went_well)
+
+
+def estimate_study(path: Path, worker_count: int | None) -> None:
+    console = Console(markup=False, highlight=False, soft_wrap=True)
+    plan, _ = open_study(path)
+    check_prerequisites(plan)
+    with (
+        open_store(str(path.absolute())) as store,
+        open_workers(worker_count, None) as workers,
+        open_participants(plan, store, store_folder() / LOGS_NAME, dry=True) as participants,
+    ):
+        runner = Runner(plan, store, participants, workers)
+        estimates = runner.survey().estimates(store.index)
+    console.print(f"{_size(plan)}. {_state(runner)}")
+    if runner.rows_waiting:
+        console.print(estimate_view(estimates, worker_count or default_workers()))
+    if later := sum(each.most_rows_to_come for schedules in runner.schedules.values() for each in schedules):
+        console.print(f"That is this round. `precision` may then ask for up to {later:,} more rows.")
+
+
+def _work(runner: Runner, lock: Lock, out: Path, console: Console) -> None:
+    _save(runner, lock, out)
+    # They describe the rows as they were before.
+    (out / "effects.csv").unlink(missing_ok=True)
+    (out / "report" / "index.html").unlink(missing_ok=True)
+    saved = time.monotonic()
+
+    def on_tick() -> None:
+        nonlocal saved
+        show_progress()
+        if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+            _save(runner, lock, out)
+            saved = time.monotonic()
+
+    try:
+        with study_progress(console, runner.schedules) as show_progress:
+            runner.run(on_tick)
+    except BaseException:
+        with suppress(Exception):  # the first fault is the one to report, and the cache has all finished work
+            runner.survey()
+            _save(runner, lock, out)
+        raise
+
+
+def _save(runner: Runner, lock: Lock, out: Path) -> Run:
+    run = Run(out, lock, *runner.tables())
+    save_run(run)
+    return run
+
+
+def _write_effects(run: Run, console: Console) -> None:
+    effects = effects_table(run)
+    write_csv(effects, run.folder / "effects.csv")
+    console.print(effects_view(run, effects), soft_wrap=False)
+    console.print(f"\nResults: {run.folder / 'results.csv'}")
+
+
+def _size(plan: Plan) -> str:
+    objects = sum(len(dataset.objects) for dataset in plan.datasets.values())
+    counts = {"object": objects, "condition": len(plan.conditions), "model": len(plan.study.models)}
+    return ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+
+
+def _state(runner: Runner) -> str:
+    done = sum(each.statuses.total() for schedules in runner.schedules.values() for each in schedules)
+    return f"Rows: {done:,} done, {runner.rows_waiting:,} to do."

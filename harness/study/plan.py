@@ -1,0 +1,199 @@
+"""A checked study with its data sets, lights and conditions opened. Nothing here renders or generates."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from cuescope.harness.results import CEILING
+from cuescope.harness.study.document import Document, Place
+from cuescope.harness.study.schema import CameraRanges, Study
+from cuescope.metrics import Column, Settings, columns, group_names
+from cuescope.perturb import Condition, Library, Shot, Step, check_library, load_styles, resolve_conditions
+from cuescope.scene.camera import Camera, draw_camera
+from cuescope.scene.datasets import Dataset, ObjectSource, open_dataset
+from cuescope.scene.digest import Asset, digest_of, seed_of
+from cuescope.scene.errors import InputError, unknown
+from cuescope.scene.images import find_images
+from cuescope.scene.lighting import LightSource, light_sources
+
+MOST_ROWS = 10_000_000
+
+
+class Subject(NamedTuple):
+    """One view of one object."""
+
+    dataset: str
+    shot: Shot
+    key: str
+
+
+class Recipe(NamedTuple):
+    """Steps with the pools that they draw from, and a hash of both."""
+
+    steps: tuple[Step, ...]
+    library: Library
+    key: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    document: Document
+    study: Study
+    datasets: dict[str, Dataset]
+    conditions: list[Condition]  # `original` first
+    lights: tuple[LightSource, ...]
+    textures: tuple[Asset, ...]
+    styles: dict[str, tuple[Asset, ...]]
+
+    @cached_property
+    def scoring(self) -> Settings:
+        return self.study.score_settings
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return columns(self.scoring)
+
+    @property
+    def ceilings(self) -> dict[str, int]:
+        counts = sorted(set(self.study.ceiling))
+        return {CEILING if len(counts) == 1 else f"{CEILING}/{count}": count for count in counts}
+
+    @cached_property
+    def sources(self) -> dict[str, dict[str, ObjectSource]]:
+        return {name: {source.name: source for source in dataset.pool} for name, dataset in self.datasets.items()}
+
+    @cached_property
+    def pool_keys(self) -> dict[str, dict[str, str]]:
+        """For each data set, the hash of each pool that a cue may draw from."""
+        shared = {
+            "textures": digest_of([texture.digest for texture in self.textures]),
+            "styles": digest_of({style: [each.digest for each in images] for style, images in self.styles.items()}),
+        }
+        return {
+            name: shared | {"objects": digest_of([(source.name, source.digest) for source in dataset.pool])}
+            for name, dataset in self.datasets.items()
+        }
+
+    @property
+    def editors_needed(self) -> dict[str, list[str]]:
+        """Each editor with the conditions that use it, in an order that lets each run once."""
+        needed: dict[str, list[str]] = {}
+        depth: Counter[str] = Counter()
+        kinds = {source.scanned: source for dataset in self.datasets.values() for source in dataset.objects}
+        for condition in self.conditions:
+            for source in kinds.values():
+                chain = [step.editor for step in condition.image_steps(source) if step.editor]
+                for position, editor in enumerate(chain):
+                    depth[editor] = max(depth[editor], position)
+                    if condition.name not in needed.setdefault(editor, []):
+                        needed[editor].append(condition.name)
+        return dict(sorted(needed.items(), key=lambda pair: depth[pair[0]]))
+
+    def subject(self, dataset: str, source: ObjectSource, view: int) -> Subject:
+        study = self.study
+        seed = shot_seed(study.seed, source.name, view)
+        camera = shot_camera(seed, study.camera)
+        light = self.lights[seed_of("which light", seed) % len(self.lights)]
+        shot = Shot(source, view, seed, camera, light, study.resolution, study.renderer, study.samples)
+        return Subject(dataset, shot, digest_of(shot.identity()))
+
+    def subjects(self) -> Iterator[Subject]:
+        for name, dataset in self.datasets.items():
+            for source in dataset.objects:
+                for view in range(self.study.views):
+                    yield self.subject(name, source, view)
+
+    def recipe(self, dataset: str, steps: Iterable[Step]) -> Recipe:
+        steps = tuple(steps)
+        needs = sorted({need for step in steps for need in step.needs})
+        library = Library(
+            objects=tuple(self.datasets[dataset].pool) if "objects" in needs else (),
+            textures=self.textures if "textures" in needs else (),
+            styles=self.styles if "styles" in needs else {},
+        )
+        key = digest_of([step.identity for step in steps], [self.pool_keys[dataset][need] for need in needs])
+        return Recipe(steps, library, key)
+
+    def truth_recipe(self, dataset: str, condition: Condition) -> Recipe:
+        return self.recipe(dataset, (step for step in condition.scene_steps if step.changes_truth))
+
+
+def shot_seed(study_seed: int, name: str, view: int) -> int:
+    return seed_of("shot", study_seed, name, view)
+
+
+def shot_camera(seed: int, ranges: CameraRanges) -> Camera:
+    return draw_camera(seed, ranges.azimuth, ranges.elevation, ranges.fov, ranges.fill)
+
+
+def generator_seed(subject: Subject, condition: Condition, replicate: int) -> int:
+    return seed_of("repeat" if condition.is_repeat else "generator", subject.shot.seed, replicate)
+
+
+def make_plan(study: Study, document: Document) -> Plan:
+    """Quick checks come before those that read the data."""
+
+    at = document.at
+    _check_scores(study, document)
+    _check_models(study, document)
+    with at("lighting"):
+        lights = light_sources(study.lighting)
+    with at("textures"):
+        textures = find_images(study.textures) if study.textures else ()
+    with at("styles"):
+        styles = load_styles(study.styles) if study.styles else {}
+    for index, entry in enumerate(study.cues):
+        with at("cues", index):
+            check_library(resolve_conditions([entry]), Library((), textures, styles))
+    conditions = resolve_conditions(study.cues)
+    _check_size(study, len(study.objects), len(conditions), document)
+    datasets: dict[str, Dataset] = {}
+    for index, source in enumerate(study.objects):
+        with at("objects", index):
+            dataset = open_dataset(source, study.seed)
+            if datasets.setdefault(dataset.name, dataset) is not dataset:
+                raise InputError(f"two data sets are called {dataset.name!r}. Give one a `name`.")
+    _check_size(study, sum(len(dataset.objects) for dataset in datasets.values()), len(conditions), document)
+    return Plan(document, study, datasets, conditions, lights, textures, styles)
+
+
+def _check_scores(study: Study, document: Document) -> None:
+    if "groups" in study.scoring.model_fields_set:
+        raise document.error(("scoring", "groups"), "list the groups of scores under `metrics`.")
+    for index, group in enumerate(study.metrics):
+        if group not in group_names():
+            raise document.error(("metrics", index), unknown("group of scores", group, group_names()))
+    try:
+        settings = study.score_settings
+    except ValidationError as error:  # two groups have a column of one name
+        raise document.error(("metrics",), error.errors()[0]["msg"]) from error
+    if not study.precision:
+        return
+    place: Place = ("precision",)
+    scales = {column.name: column.display_scale for column in columns(settings)}
+    metric, width = study.precision.metric, study.precision.width
+    if metric not in scales:
+        raise document.error((*place, "metric"), unknown("score", metric, scales))
+    if scales[metric] > 1 and width >= 0.5:
+        hint = f"Tables show {metric} x {scales[metric]:g}; did you mean {width / scales[metric]:g}?"
+        raise document.error(place, f"a width of {width:g} is wider than any effect on {metric}. {hint}")
+
+
+def _check_models(study: Study, document: Document) -> None:
+    for key, entries in (("models", study.models), ("editors", study.editors)):
+        names = [entry.name for entry in entries]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                raise document.error((key, index), f"two {key} are called {name!r}. Give each its own `name`.")
+            if name.partition("/")[0] == CEILING:
+                raise document.error((key, index), f"the name {name!r} is kept for the rows of `ceiling:`.")
+
+
+def _check_size(study: Study, objects: int, conditions: int, document: Document) -> None:
+    rows = objects * study.views * (study.seeds * conditions * len(study.models) + len(study.ceiling))
+    if rows > MOST_ROWS:
+        raise document.error((), f"this study has {rows:,} rows or more; the limit is {MOST_ROWS:,}. Split it.")
