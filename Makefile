@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test check pins
+
+install: .venv/installed
+
+demo: install
+	$(BIN)/harness run studies/quickstart.yaml
+
+test: install
+	$(BIN)/python -P -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(TESTS)
+
+check: install
+	ci/lint
+	ci/types
+	ci/stubs
+	ci/wheel
+
+# Rewrites the versions that `make` installs, from the ranges in pyproject.toml.
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt --editable '.[cluster,dev]'
+	touch $@
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cuescope needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
