@@ -10,6 +10,7 @@ import numpy as np
 
 from cuescope.scene.errors import InputError, MeshError, unknown
 from cuescope.scene.files.assembly import checked
+from cuescope.scene.files.blend import read_blend
 from cuescope.scene.files.folders import MESH_SUFFIXES, find_meshes, is_gso
 from cuescope.scene.files.from_trimesh import convert
 from cuescope.scene.files.glb_writer import mesh_to_glb
@@ -20,7 +21,7 @@ from cuescope.scene.files.off import read_off
 from cuescope.scene.files.ply import read_ply
 from cuescope.scene.files.stl import read_stl
 from cuescope.scene.files.textures import read_limited
-from cuescope.scene.mesh import Mesh
+from cuescope.scene.mesh import Floats, Mesh
 
 __all__ = [
     "MESH_SUFFIXES",
@@ -31,6 +32,7 @@ __all__ = [
     "mesh_from_glb",
     "mesh_from_trimesh",
     "mesh_to_glb",
+    "upright",
     "usual_up",
 ]
 
@@ -38,6 +40,7 @@ READER_VERSION = 1
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 _READERS: dict[str, Callable[[bytes, Path, bool], Mesh]] = {
+    ".blend": read_blend,
     ".glb": read_gltf,
     ".gltf": read_gltf,
     ".obj": read_obj,
@@ -63,17 +66,21 @@ def load_mesh(path: Path | str, *, up: str | None = None, colour: bool = True) -
     path = Path(path)
     suffix = path.suffix.lower()
     up = up or ("z" if suffix == ".blend" else "y")
-    if up not in _TURNS:
-        raise InputError(unknown("up axis", up, _TURNS))
+    turn = upright(up)
     with _blaming(str(path)):
         if suffix not in _READERS:
             raise MeshError(unknown("mesh format", suffix, MESH_SUFFIXES))
         mesh = checked(_READERS[suffix](_not_empty(read_limited(path)), path, colour))
-    if up == "y":
-        return mesh
+    return mesh if up == "y" else mesh.transformed(turn)
+
+
+def upright(up: str) -> Floats:
+    """The 4 x 4 rotation that takes the named axis to +Y."""
+    if up not in _TURNS:
+        raise InputError(unknown("up axis", up, _TURNS))
     turn = np.eye(4)
     turn[:3, :3] = _TURNS[up]
-    return mesh.transformed(turn)
+    return turn
 
 
 def usual_up(path: Path) -> Axis:

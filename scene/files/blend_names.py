@@ -4,7 +4,9 @@ import gzip
 import io
 import os
 import re
+import zlib
 
+from cuescope.scene.errors import MeshError
 from cuescope.scene.files.limits import MAX_FILE_BYTES, check_limit
 
 _ENDING = re.compile(rb"\.(?i:png|jpe?g|tga|bmp|tiff?|webp|exr|hdr|dds|psd|blend)\0")
@@ -23,11 +25,17 @@ def named_files(data: bytes) -> list[str]:
 
 
 def _unpacked(data: bytes) -> bytes:
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
-    elif data.startswith(b"\x28\xb5\x2f\xfd"):
-        import zstandard
+    import zstandard
 
-        data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(MAX_FILE_BYTES + 1)
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+        elif data.startswith(b"\x28\xb5\x2f\xfd"):
+            reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
+            data = reader.read(MAX_FILE_BYTES + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+        raise MeshError(f"damaged or cut off: it cannot be unpacked ({error})") from error
     check_limit(len(data), MAX_FILE_BYTES, "bytes once unpacked")
+    if not data.startswith(b"BLENDER"):
+        raise MeshError("not a Blender file, or cut off")
     return data

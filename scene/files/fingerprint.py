@@ -35,14 +35,10 @@ def mesh_digest(path: Path) -> str:
     """Equal wherever the files lie, and different once any is edited. A broken or missing file has one too."""
     suffix = path.suffix.lower()
     contents = _contents(path, suffix)
-    return digest_of(suffix, contents.digest, [file and _contents(file, "").digest for file in companions(path)])
+    return digest_of(suffix, contents.digest, [file and _contents(file, "").digest for file in _companions(path)])
 
 
-def file_digest(path: Path) -> str:
-    return _contents(path, "").digest
-
-
-def companions(path: Path) -> list[Path | None]:
+def _companions(path: Path) -> list[Path | None]:
     """The other files that a mesh is made from, with None for each that is missing."""
     suffix = path.suffix.lower()
     names = _contents(path, suffix).names

@@ -191,8 +191,8 @@ def _coloured(
     found = materials[primitive["material"]] if "material" in primitive else None
     uv = optional(f"TEXCOORD_{found.uv_set if found else 0}", 2)
     if found and found.material.texture is not None:
-        if uv is None:
-            raise MeshError("a material has a texture, but its faces have no texture coordinates")
+        if uv is None:  # viewers then show the texture's corner
+            uv = np.zeros((len(mesh.vertices), 2), np.float32)
         if found.uv_transform is not None:
             uv = (uv @ found.uv_transform[:, :2].T + found.uv_transform[:, 2]).astype(np.float32)
     colours = optional("COLOR_0", 3)
