@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from cuescope.metrics.icp import MOTIONS, Fits, Stage, refine, scales_of
 from cuescope.metrics.rotations import best_apart, carrying, rotation_grid
 from cuescope.metrics.surface import Surface
@@ -15,7 +13,7 @@ _STARTS, _START_DEGREES = 48, 25
 _FINALISTS, _FINALIST_DEGREES = 6, 10
 ROUGH = Stage(points=48, rounds=5, drag=0.1, exact=False, stride=1.5)
 CLOSE = Stage(points=256, rounds=6, drag=0.03, stride=1.5)
-FINAL = Stage(points=1500, rounds=8, drag=0.01, stride=1.3)
+FINAL = Stage(points=1024, rounds=8, drag=0.01, stride=1.4)
 _MIRROR_RATIO, _MIRROR_MARGIN = 0.8, 0.002
 
 

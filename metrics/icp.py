@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cuescope.metrics.nearest import nearest
-from cuescope.metrics.rotations import affine, moved, turns
+from cuescope.metrics.rotations import affine, inverse, moved, turns
 from cuescope.metrics.surface import Surface
 from cuescope.scene.mesh import Floats
 
@@ -59,7 +59,7 @@ def _stepped(poses: Floats, steps: Floats) -> Floats:
 
 def _plane_stepped(reflections: Floats, steps: Floats) -> Floats:
     change = affine(turns(steps[..., :3]), steps[..., 3:])
-    return change @ reflections @ np.linalg.inv(change)
+    return change @ reflections @ inverse(change)
 
 
 MOTIONS = {"rigid": Motion(6, _stepped), "uniform": Motion(7, _stepped), "axes": Motion(9, _stepped)}
@@ -106,7 +106,7 @@ class _Pairs:
         starts, ends = np.ones((2, len(poses), 4, len(own) + len(other)), np.float32)
         starts[:, :3, : len(own)], ends[:, :3, len(own) :] = own.T, other.T
         ends[:, :3, : len(own)] = nearest(target, moved(poses, own)).positions.swapaxes(1, 2)
-        starts[:, :3, len(own) :] = nearest(source, moved(np.linalg.inv(poses), other)).positions.swapaxes(1, 2)
+        starts[:, :3, len(own) :] = nearest(source, moved(inverse(poses), other)).positions.swapaxes(1, 2)
 
         gaps = poses[:, :3].astype(np.float32) @ starts - ends[:, :3]
         squared = (gaps * gaps).sum(axis=1, keepdims=True)

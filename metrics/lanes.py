@@ -28,7 +28,8 @@ class _LanesType(types.Type):
 
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _LanesType) -> None:
-        super().__init__(manager, kind, _FLOATS if kind == _LANES else ir.VectorType(ir.IntType(1), WIDTH))
+        held_as = _FLOATS if kind == _LANES else ir.VectorType(ir.IntType(1), WIDTH)
+        super().__init__(manager, kind, held_as)  # type: ignore[no-untyped-call]
 
 
 register_model(_LanesType)(_LanesModel)

@@ -8,7 +8,7 @@ from cuescope.metrics.alignment import CLOSE, FINAL, ROTATIONS, Alignment, disti
 from cuescope.metrics.icp import MOTIONS, Fits, costs_of, refine
 from cuescope.metrics.nearest import nearest
 from cuescope.metrics.rays import blocked
-from cuescope.metrics.rotations import carrying, moved, rotation_grid, turns
+from cuescope.metrics.rotations import carrying, inverse, moved, rotation_grid, turns
 from cuescope.metrics.sampling import face_normals, thinned, unit
 from cuescope.metrics.surface import Surface
 from cuescope.metrics.truth import Truth
@@ -52,7 +52,7 @@ class _Judge:
 
     def __call__(self, poses: Floats, count: int = _MANY) -> Floats:
         chosen = thinned(len(self._points), count)
-        found = nearest(self._prediction.tree, moved(np.linalg.inv(poses), self._points[chosen]))
+        found = nearest(self._prediction.tree, moved(inverse(poses), self._points[chosen]))
         errors = _DISTANCE_WEIGHT * found.distances
         if self._coloured:
             colours = base_colour(self._coloured, found.items.ravel(), found.weights.reshape(-1, 2))
@@ -92,7 +92,7 @@ def choose_pose(
 
 def _free_axes(prediction: Surface, truth: Surface, pose: Floats, limit: float) -> list[_Axis]:
     """None for most shapes, one for a bottle, and three for a ball."""
-    back = np.linalg.inv(pose)
+    back = inverse(pose)
     of_truth = [_Axis(unit(back[:3, :3] @ axis), moved(back, pivot[None])[0]) for axis, pivot in _sliding_axes(truth)]
     angles = np.radians([-40.0, -15.0, 15.0, 40.0])
     free = [

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from cuescope.metrics.alignment import Alignment, align
 from cuescope.metrics.icp import scales_of
 from cuescope.metrics.near_ties import choose_pose
-from cuescope.metrics.rotations import moved
+from cuescope.metrics.rotations import inverse, moved
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
 from cuescope.metrics.truth import Truth
 from cuescope.scene.camera import Camera
@@ -32,7 +30,7 @@ class Placed(NamedTuple):
 
     def inwards(self, points: Floats) -> Floats:
         """These points in the frame of the surface's trees."""
-        return moved(np.linalg.inv(self.pose), points)
+        return moved(inverse(self.pose), points)
 
 
 class Pair:
@@ -74,7 +72,7 @@ class Pair:
     def shape_pose(self) -> Floats:
         if self.alignment:
             return self.alignment.pose
-        return self.prepared.to_unit @ np.linalg.inv(self.surface.to_unit)
+        return self.prepared.to_unit @ inverse(self.surface.to_unit)
 
     @cached_property
     def view_pose(self) -> Floats:
@@ -91,7 +89,7 @@ class Pair:
         # Stretching changes which points are nearest, and where the area lies.
         mesh = self.surface.mesh.transformed(self.shape_pose)
         stretched = Surface(mesh, self.settings.points, PREDICTION_SEED, self.settings.remove_inner)
-        return Placed(stretched, np.linalg.inv(stretched.to_unit))
+        return Placed(stretched, inverse(stretched.to_unit))
 
     @cached_property
     def _coloured(self) -> Mesh:

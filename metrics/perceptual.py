@@ -9,17 +9,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import safe_open
+from safetensors import safe_open
 from torch.nn import functional
 
 from cuescope.metrics.device import best_device, has_room
 from cuescope.metrics.weights import VGG
+from cuescope.scene.digest import digest_bytes
 from cuescope.scene.errors import PrerequisiteError
 from cuescope.scene.mesh import Pixels
 
 # The numbers of the convolutions in torchvision's VGG16, by the stage whose output LPIPS compares.
 STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
+_HEADS_DIGEST = "a78928a0af1e5f0fcb1f3b9e8f8c3a2a"
+_HEADS = ((6001, 64), (5481, 128), (6265, 256), (3425, 512), (1369, 512))  # each one's offset and channels
 _GPU_BATCH = 4
 _TINY = 1e-10
 Features = list[torch.Tensor]
@@ -87,13 +90,12 @@ def vgg_backbone() -> dict[str, torch.Tensor]:
 
 
 def lpips_heads() -> list[torch.Tensor]:
-    """The linear layers that the lpips package ships. Importing it would cost seconds, for torchvision."""
+    """The linear layers that the lpips package ships. Its file is a pickle, so the numbers are read in place."""
     package = importlib.util.find_spec("lpips")
-    if package is None or package.origin is None:
-        raise PrerequisiteError("LPIPS needs the lpips package: pip install lpips")
-    path = Path(package.origin).parent / "weights" / "v0.1" / "vgg.pth"
-    layers = torch.load(path, map_location="cpu", weights_only=True)
-    return [layers[f"lin{stage}.model.1.weight"] for stage in range(len(STAGES))]
+    data = (Path(package.origin).parent / "weights/v0.1/vgg.pth").read_bytes() if package and package.origin else b""
+    if digest_bytes(data) != _HEADS_DIGEST:
+        raise PrerequisiteError("LPIPS needs the linear layers of lpips 0.1.4: pip install lpips==0.1.4")
+    return [torch.tensor(np.frombuffer(data, "<f4", count, offset).tolist()) for offset, count in _HEADS]
 
 
 @cache

@@ -46,6 +46,10 @@ def carrying(linear: Floats, start: Floats, end: Floats) -> Floats:
     return affine(linear, end - linear @ start)
 
 
+def inverse(poses: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(poses), np.float64)
+
+
 def moved(poses: Floats, points: Floats) -> Floats:
     """(..., points, 3) from poses (..., 4, 4)."""
     result: Floats = points @ np.ascontiguousarray(poses[..., :3, :3].swapaxes(-1, -2)) + poses[..., None, :3, 3]

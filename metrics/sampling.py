@@ -17,7 +17,7 @@ class Samples(NamedTuple):
     weights: Singles  # of the face's second and third corner
 
     def take(self, chosen: np.ndarray) -> "Samples":
-        return Samples(*(values.take(chosen, axis=0) for values in self))
+        return Samples(self.points.take(chosen, axis=0), self.faces.take(chosen), self.weights.take(chosen, axis=0))
 
 
 def face_order(mesh: Mesh) -> Indices:

@@ -11,7 +11,10 @@ from cuescope.scene.errors import InputError, unknown
 # Raise this when the sphere, the samples, inner surfaces, alignment or the rasteriser change any value.
 PREPARATION_VERSION = 1
 ALIGNMENTS = ("rigid", "uniform", "axes", "none")
-_ROW_COLUMNS = {"dataset", "object", "view", "seed", "condition", "model", "status", "error", "transform"}
+_ROW_COLUMNS = {
+    *("dataset", "object", "view", "seed", "condition", "model", "partner", "status", "error", "input_change"),
+    *("image", "received", "mesh", "transform", "points", "align", "protocol"),
+}
 Length = Annotated[float, Field(gt=0, le=2)]
 
 
@@ -28,15 +31,16 @@ class Settings(BaseModel):
     lpips: bool = True
     symmetry_threshold: Length = 0.01
 
-    @field_validator("groups", mode="before")
+    @field_validator("groups", "thresholds", "elevations", mode="before")
     @classmethod
-    def _split(cls, groups: Any) -> Any:
-        return [name.strip() for name in groups.split(",") if name.strip()] if isinstance(groups, str) else groups
+    def _split(cls, items: Any) -> Any:
+        return [item.strip() for item in items.split(",") if item.strip()] if isinstance(items, str) else items
 
     @field_validator("groups")
     @classmethod
     def _known_and_ordered(cls, groups: tuple[str, ...]) -> tuple[str, ...]:
-        ordered = (*(name for name in BUILT_IN if name in groups), *sorted(set(groups) - BUILT_IN.keys()))
+        built_in = [name for name in BUILT_IN if name in groups or "all" in groups]
+        ordered = (*built_in, *sorted(set(groups) - {"all", *BUILT_IN}))
         taken = set(_ROW_COLUMNS)
         for name in ordered:
             if clashes := taken & find_group(name).directions.keys():

@@ -1,6 +1,8 @@
 """Scoring for callers who hold files or trimesh objects."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from cuescope.metrics.scorecard import Scorecard, score_prediction
 from cuescope.metrics.settings import Settings
 from cuescope.metrics.truth import Truth
 from cuescope.scene.camera import Camera
-from cuescope.scene.errors import InputError
+from cuescope.scene.errors import InputError, MeshError
 from cuescope.scene.files import load_mesh, mesh_from_trimesh, upright, usual_up
 from cuescope.scene.mesh import Mesh
 
@@ -24,20 +26,34 @@ def score(
         truth = load_truth(truth, up=up, **{"groups": groups} | settings)
     elif up or settings:
         raise InputError("a prepared truth has its settings already: give them to load_truth")
-    return score_prediction(as_mesh(prediction, truth.settings), truth, camera=camera)
+    mesh = as_mesh(prediction, truth.settings.uses_colour)
+    with _naming(prediction, "the prediction"):
+        return score_prediction(mesh, truth, camera=camera)
 
 
 def load_truth(source: Source, *, up: str | None = None, **settings: Any) -> Truth:
     """`up` is the axis that points up in the truth, which the cameras need. `settings` are fields of Settings."""
     chosen = Settings.of(**settings)
     turn = upright(up or (usual_up(Path(source)) if isinstance(source, str | os.PathLike) else "y"))
-    return Truth(as_mesh(source, chosen).transformed(turn), chosen, turn)
+    mesh = as_mesh(source, chosen.uses_colour)
+    with _naming(source, "the truth"):
+        truth = Truth(mesh.transformed(turn), chosen, turn)
+        truth.check()
+    return truth
 
 
-def as_mesh(source: Source, settings: Settings) -> Mesh:
-    """The mesh in its own coordinates. Textures are read only if a score needs them."""
+def as_mesh(source: Source, colour: bool) -> Mesh:
+    """The mesh in its own coordinates."""
     if isinstance(source, Mesh):
         return source
     if isinstance(source, str | os.PathLike):
-        return load_mesh(Path(source), up="y", colour=settings.uses_colour)
-    return mesh_from_trimesh(source, colour=settings.uses_colour)
+        return load_mesh(Path(source), up="y", colour=colour)
+    return mesh_from_trimesh(source, colour=colour)
+
+
+@contextmanager
+def _naming(source: Source, role: str) -> Iterator[None]:
+    try:
+        yield
+    except MeshError as error:
+        raise MeshError(f"{source if isinstance(source, str | os.PathLike) else role}: {error}") from error

@@ -46,6 +46,10 @@ class Truth:
             other.of_shape, other._same_shape = self.of_shape, self._same_shape or self
         return other
 
+    def check(self) -> None:
+        """Raises MeshError now, and not amid a prediction's scores, if this mesh has no surface to score against."""
+        self.surface.samples  # noqa: B018
+
     @cached_property
     def surface(self) -> Surface:
         if self._same_shape:

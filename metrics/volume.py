@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cuescope.metrics.groups import Values
 from cuescope.metrics.pair import Pair, Placed
 from cuescope.metrics.rays import crossings
-from cuescope.metrics.rotations import affine, moved, turns
+from cuescope.metrics.rotations import affine, inverse, moved, turns
 from cuescope.metrics.tree import Tree
 from cuescope.scene.kernels import frozen, kernel
 from cuescope.scene.mesh import Floats
@@ -47,8 +47,8 @@ def scores(pair: Pair) -> Values:
 def _volume(placed: Placed, spacing: float) -> _Volume:
     """A point is inside if it is sealed in, or if most lines through it cross the surface oddly on both sides."""
     lattice = _SKEW @ np.diag([spacing, spacing, spacing, 1])
-    to_surface = np.linalg.inv(placed.pose) @ lattice
-    corner = np.rint(np.linalg.inv(to_surface)[:3, 3]).astype(np.int64) - _SIDE // 2
+    to_surface = inverse(placed.pose) @ lattice
+    corner = np.rint(inverse(to_surface)[:3, 3]).astype(np.int64) - _SIDE // 2
     to_surface = to_surface @ affine(np.eye(3), corner.astype(float))
 
     votes = np.zeros(_SIDE**3, np.int8)

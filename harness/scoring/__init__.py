@@ -1,0 +1,1 @@
+"""`harness score`: ready meshes against their truths, outside any study."""

@@ -1,0 +1,84 @@
+"""The input views that users give on the command line or in a table."""
+
+import csv
+import unicodedata
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cuescope.scene.camera import Camera
+from cuescope.scene.errors import InputError, unknown
+
+Cameras = Callable[[str], Camera | None]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    azimuth: float
+    elevation: float = Field(ge=-90, le=90)
+    fov: float = Field(Camera.fov, ge=1, le=170)
+    fill: float = Field(Camera.fill, ge=0.05, le=2)
+    orthographic: bool = False
+
+
+def choose_cameras(text: str | None, table: Path | None) -> Cameras:
+    """A function from an object's name to its camera."""
+    if table is None:
+        camera = None if text is None else _from_text(text)
+        return lambda _: camera
+    if text is not None:
+        raise InputError("give either --camera or --cameras")
+    cameras = _from_table(table)
+
+    def camera_of(name: str) -> Camera:
+        if name not in cameras:
+            raise InputError(f"{table} has no camera for the {unknown('object', name, cameras)}")
+        return cameras[name]
+
+    return camera_of
+
+
+def _from_text(text: str) -> Camera:
+    numbers = text.split(",")
+    if not 2 <= len(numbers) <= 4:
+        raise InputError(f"--camera is {text!r}; give AZIMUTH,ELEVATION in degrees, and optionally FOV and FILL")
+    return _camera(dict(zip(_Entry.model_fields, numbers, strict=False)), "--camera")
+
+
+def _from_table(path: Path) -> dict[str, Camera]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = list(csv.reader(file, skipinitialspace=True))
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise InputError(f"{path} cannot be read as CSV in UTF-8: {error}") from error
+    header = [name.strip().lower() for name in lines[0]] if lines else []
+    known = ("object", *_Entry.model_fields)
+    if strangers := [name for name in header if name not in known]:
+        raise InputError(f"{path}: {unknown('column', strangers[0], known)}")
+    if not {"object", "azimuth", "elevation"} <= set(header) or len(set(header)) < len(header):
+        raise InputError(f"{path} must start with the columns object, azimuth and elevation, each named once")
+    cameras: dict[str, Camera] = {}
+    for number, cells in enumerate(lines[1:], 2):
+        place = f"{path}, line {number}"
+        if not "".join(cells).strip():
+            continue
+        if len(cells) != len(header):
+            raise InputError(f"{place} has {len(cells)} cells, but there are {len(header)} columns")
+        row = dict(zip(header, cells, strict=True))
+        name = unicodedata.normalize("NFC", row.pop("object").strip())
+        if name in cameras:
+            raise InputError(f"{place}: {name!r} has a camera already")
+        cameras[name] = _camera(row, place)
+    return cameras
+
+
+def _camera(cells: Mapping[str, str], place: str) -> Camera:
+    try:
+        entry = _Entry.model_validate({name: cell.strip() for name, cell in cells.items() if cell.strip()})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        raise InputError(f"{place}: {name} is {cells.get(name, '')!r}: {first['msg']}") from error
+    return Camera(**entry.model_dump())
