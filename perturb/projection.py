@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from cuescope.scene.files.assembly import face_normals
 from cuescope.scene.mesh import Floats, Material, Mesh, Pixels
 from cuescope.scene.pieces import welded
-from cuescope.scene.render.normals import area_normals, unit
+from cuescope.scene.render.normals import unit
 
 _SMOOTHING_ROUNDS = 6
 _LEAST_FACING = 0.4  # the texture is stretched by at most the inverse of this
@@ -39,7 +40,7 @@ def textured(mesh: Mesh, texture: Pixels, width: float, offset: Floats) -> Mesh:
 
 def _axes(mesh: Mesh) -> NDArray[np.intp]:
     """The axis for each face. Neighbours have a say, or a scan's rough surface would break into scraps."""
-    areas, points = area_normals(mesh), welded(mesh).faces
+    areas, points = face_normals(mesh.vertices, mesh.faces), welded(mesh).faces
     facing, votes = np.abs(unit(areas)), np.abs(areas)
     for _ in range(_SMOOTHING_ROUNDS):
         at_points = np.stack([np.bincount(points.ravel(), np.repeat(votes[:, axis], 3)) for axis in range(3)], axis=1)

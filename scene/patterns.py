@@ -8,7 +8,7 @@ from cuescope.scene.mesh import Floats, Pixels
 def perlin_noise(size: int, cells: int, octaves: int, rng: np.random.Generator) -> Floats:
     """Gradient noise in 0..1 on a square of `size` pixels. Each octave doubles the cells and halves the height."""
     noise = sum((_octave(size, cells << octave, rng) / 2**octave for octave in range(octaves)), np.zeros((size, size)))
-    return np.clip(0.5 + (noise - noise.mean()) / (5 * noise.std()), 0.0, 1.0)
+    return np.asarray(np.clip(0.5 + (noise - noise.mean()) / (5 * noise.std()), 0.0, 1.0))
 
 
 def _octave(size: int, cells: int, rng: np.random.Generator) -> Floats:

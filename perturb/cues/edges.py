@@ -13,7 +13,6 @@ from cuescope.scene.mesh import Pixels
 
 Threshold = Annotated[float, Field(ge=0, le=1500)]
 Reach = Annotated[float, Field(gt=0, le=64)]
-_PROMPT = "a 3D render of the object, with realistic shading and texture, soft studio light, plain white background"
 
 
 @cue("edges", Stage.EDGES, uses_colour=False)
@@ -54,8 +53,8 @@ def soft(
 
 
 @cue("edges", Stage.EDGES, variants={}, editor="flux", uses_colour=False)
-def shaded(image: Pixels, context: Context, *, prompt: str = _PROMPT) -> EditRequest:
-    return EditRequest(image, options={"prompt": prompt})
+def shaded(image: Pixels, context: Context) -> EditRequest:
+    return EditRequest(image)
 
 
 variant("edges/relit", "The Lineart edges, shaded again by FLUX.", learned.step(detector="lineart"), shaded.step())

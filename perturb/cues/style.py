@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from cuescope.perturb.draws import draw_asset
 from cuescope.perturb.registry import Stage, cue, variant
@@ -19,17 +19,13 @@ def _known_style(style: str) -> str:
 
 
 Style = Annotated[str, AfterValidator(_known_style)]
-Scale = Annotated[float, Field(ge=0, le=2)]
 
 
 @cue("style", Stage.STYLE, variants={}, needs=["styles"], editor="csgo", uses_colour=False)
-def transferred(
-    image: Pixels, context: Context, *, style: Style = STYLES[0], style_scale: Scale = 1.0, content_scale: Scale = 0.5
-) -> EditRequest:
+def transferred(image: Pixels, context: Context, *, style: Style = STYLES[0]) -> EditRequest:
     if not (exemplars := context.library.styles.get(style)):
         raise CueError(f"`styles:` holds no exemplars in {style}/")
-    options = {"style_scale": style_scale, "content_scale": content_scale}
-    return EditRequest(image, read_image(draw_asset(exemplars, context).path), options)
+    return EditRequest(image, read_image(draw_asset(exemplars, context).path))
 
 
 @cue("filter", Stage.STYLE, variants={}, editor="filter", uses_colour=False)

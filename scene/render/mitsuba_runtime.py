@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 __all__ = ["mitsuba", "read_radiance"]
 
 mitsuba.set_variant("scalar_rgb")
+mitsuba.set_log_level(mitsuba.LogLevel.Error)  # it warns of every triangle without area
 if (_threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
     drjit.set_thread_count(int(_threads))
 

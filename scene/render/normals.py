@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from cuescope.scene.files.assembly import face_normals
 from cuescope.scene.kernels import kernel
 from cuescope.scene.mesh import Floats, Mesh
 from cuescope.scene.pieces import welded
@@ -15,18 +16,14 @@ _CREASE = math.cos(math.radians(35))
 def unit(vectors: Floats) -> Floats:
     """Vectors of length 1, or 0 where they have no direction."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=np.isfinite(lengths) & (lengths > 0))
-
-
-def area_normals(mesh: Mesh) -> Floats:
-    """Each face's normal, as long as twice its area."""
-    a, b, c = mesh.vertices[mesh.faces.T]
-    return np.asarray(np.cross(b - a, c - a), np.float64)
+    units = np.zeros_like(vectors)
+    np.divide(vectors, lengths, out=units, where=np.isfinite(lengths) & (lengths > 0))
+    return units
 
 
 def corner_normals(mesh: Mesh) -> NDArray[np.float32]:
     """(faces, 3, 3): the file's normals, or else smooth ones that keep creases sharp."""
-    areas = area_normals(mesh)
+    areas = face_normals(mesh.vertices, mesh.faces)
     flat = unit(areas)
     if mesh.normals is not None:
         normals = unit(mesh.normals.astype(np.float64))[mesh.faces]
