@@ -106,10 +106,11 @@ def _loops(points: Floats, links: NDArray[np.intp]) -> list[Floats]:
     loops = []
     for start in [*loose, *ways]:
         while ways[start]:
-            here, path, agreement = start, [], 0.0
+            here, agreement = start, 0.0
+            path: list[int] = []
             while ways[here] and (here != start or not path):
                 path.append(here)
-                link = max(ways[here], key=lambda link: ways[here][link][1] * agreement > 0)  # noqa: B023
+                link = max(ways[here], key=lambda link: ways[here][link][1] * agreement > 0)
                 here, weight = ways[here].pop(link)
                 del ways[here][link]
                 agreement += weight

@@ -1,7 +1,6 @@
 """Data sets: folders of meshes, and objects made by code."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,7 +58,7 @@ def open_dataset(entry: DatasetEntry, seed: int) -> Dataset:
     return Dataset(name, tuple(kept[name] for name in sorted(kept)), objects)
 
 
-def _folder_objects(folder: Path, entry: DatasetEntry) -> Sequence[ObjectSource]:
+def _folder_objects(folder: Path, entry: DatasetEntry) -> list[ObjectSource]:
     paths = find_meshes(folder)
     if not paths:
         raise InputError(f"{folder} holds no meshes ({', '.join(MESH_SUFFIXES)})")
@@ -85,7 +84,7 @@ def _category(path: Path, folder: Path) -> str | None:
     return above[-1] if above else None
 
 
-def _zeroverse_objects(count: int, entry: DatasetEntry) -> Sequence[ObjectSource]:
+def _zeroverse_objects(count: int, entry: DatasetEntry) -> list[ObjectSource]:
     textures = find_images(entry.textures) if entry.textures else ()
     if entry.textures and not textures:
         raise InputError(f"{entry.textures} holds no images")

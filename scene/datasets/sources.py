@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.digest import Asset, digest_of
+from cuescope.scene.errors import InputError
 from cuescope.scene.files import READER_VERSION, load_mesh
 from cuescope.scene.files.fingerprint import mesh_digest
 from cuescope.scene.mesh import Material, Mesh
@@ -26,6 +27,9 @@ class ObjectSource(ABC):
     @cached_property
     def digest(self) -> str:
         """A hash of all that `load` depends on. It never raises: a broken object fails in `load`."""
+        return self._present_digest()
+
+    def _present_digest(self) -> str:
         return digest_of(_VERSION, *self._identity())
 
     def load(self) -> Mesh:
@@ -33,6 +37,8 @@ class ObjectSource(ABC):
         from cuescope.scene.sphere import normalised
 
         mesh = normalised(self.shape(colour=True))
+        if "digest" in vars(self) and self.digest != self._present_digest():  # it would be stored under the old key
+            raise InputError(f"the files of {self.name} have changed since the study began. Run it again.")
         return mesh if mesh.has_colour else replace(mesh, materials=(Material((_GREY, _GREY, _GREY)),))
 
     @abstractmethod

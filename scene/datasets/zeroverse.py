@@ -11,6 +11,7 @@ from cuescope.scene.datasets import shapes
 from cuescope.scene.datasets.paints import PATTERNS, paint
 from cuescope.scene.datasets.shapes import Patch, patch_mesh, placed
 from cuescope.scene.digest import Asset, seed_of
+from cuescope.scene.errors import InputError
 from cuescope.scene.files.assembly import joined
 from cuescope.scene.images import read_image
 from cuescope.scene.mesh import Floats, Material, Mesh
@@ -35,8 +36,10 @@ class _Finishes:
         if not self._photos:
             first, second = rng.uniform(20, 240, (2, 3))
             return paint(str(rng.choice(list(PATTERNS))), first, second, int(rng.integers(3, 9)), rng)
-        photo = self._photos[rng.integers(len(self._photos))]
+        photo = self._photos[int(rng.integers(len(self._photos)))]
         if photo not in self._read:
+            if Asset.of(photo.path) != photo:
+                raise InputError(f"{photo.path} has changed since the study began. Run it again.")
             image = Image.fromarray(read_image(photo.path)[..., :3]).resize((_TEXTURE_SIZE, _TEXTURE_SIZE))
             self._read[photo] = Material(texture=np.array(image))
         return self._read[photo]
@@ -68,8 +71,7 @@ def build(seed: int, photos: Sequence[Asset] = ()) -> Mesh:
 
 
 def _point_on(parts: Sequence[Mesh], rng: np.random.Generator) -> Floats:
-    point: Floats = rng.choice(parts[rng.integers(len(parts))].vertices)
-    return point
+    return np.asarray(rng.choice(parts[int(rng.integers(len(parts)))].vertices))
 
 
 def _primitive(rng: np.random.Generator, steps: int) -> list[Patch]:
@@ -86,7 +88,7 @@ def _primitive(rng: np.random.Generator, steps: int) -> list[Patch]:
 
 
 def _stretched(patch: Patch, half_axes: Floats) -> Patch:
-    return patch * np.array([*half_axes, 1, 1])
+    return np.asarray(patch * [*half_axes, 1, 1])
 
 
 def _raised(patch: Patch, thickness: float, rng: np.random.Generator) -> Patch:
@@ -102,7 +104,8 @@ def _raised(patch: Patch, thickness: float, rng: np.random.Generator) -> Patch:
 def _bicubic_weights(size: int) -> Floats:
     """Catmull-Rom weights from five knots to `size` points."""
     gap = np.abs(np.linspace(0, 4, size)[:, None] - np.arange(5))
-    return np.select([gap < 1, gap < 2], [(1.5 * gap - 2.5) * gap**2 + 1, ((2.5 - 0.5 * gap) * gap - 4) * gap + 2])
+    near, far = (1.5 * gap - 2.5) * gap**2 + 1, ((2.5 - 0.5 * gap) * gap - 4) * gap + 2
+    return np.where(gap < 1, near, far * (gap < 2))
 
 
 def _cage(rng: np.random.Generator, material: Material) -> Mesh:

@@ -38,10 +38,19 @@ def _surface(source: Any, colour: bool) -> Mesh:
         # trimesh keeps a file's values as they are, and glTF's are linear.
         is_linear = getattr(source.source, "file_type", None) in ("glb", "gltf")
         return replace(mesh, vertex_colours=stored / np.float32(255) if is_linear else linear_colours(stored))
+    if _is_placeholder(visual.material):
+        return mesh
     materials = tuple(map(_material, getattr(visual.material, "materials", [visual.material])))
     has_uv = visual.uv is not None and len(visual.uv) == len(mesh.vertices)
     if not has_uv and any(material.texture is not None for material in materials):
         raise MeshError("its material has a texture, but its faces have no texture coordinates")
+    if (
+        has_uv
+        and hasattr(visual.material, "diffuse")
+        and materials[0].texture is None
+        and min(materials[0].colour) == 1
+    ):
+        raise MeshError("it seems that trimesh did not find its texture, as happens with GSO. Pass the file's path.")
     tint = visual.vertex_attributes.get("color")
     if tint is not None:
         tint = (np.asarray(tint)[:, :3] / (np.iinfo(tint.dtype).max if tint.dtype.kind == "u" else 1)).astype(
@@ -56,16 +65,18 @@ def _surface(source: Any, colour: bool) -> Mesh:
     )
 
 
+def _is_placeholder(material: Any) -> bool:
+    """trimesh gives a small grey image to meshes that have texture coordinates and no material."""
+    image = getattr(material, "image", None)
+    return image is not None and image.convert("RGB").getcolors(1) == [(4, (100, 100, 100))]
+
+
 def _material(source: Any) -> Material:
     if hasattr(source, "baseColorFactor"):
         image = source.baseColorTexture
         colour = np.ones(3) if source.baseColorFactor is None else source.baseColorFactor[:3] / 255
     else:
         image = source.image
-        if image is not None and image.size == (2, 2) and image.convert("RGB").getcolors() == [(4, (100, 100, 100))]:
-            raise MeshError(
-                "trimesh did not find its texture, and put grey in its place. Pass the file's path instead."
-            )
         colour = linear_colours(source.diffuse[:3]) if image is None else np.ones(3)
     red, green, blue = colour.tolist()
     return Material((red, green, blue), None if image is None else np.array(image.convert("RGB")))

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene import images
 from cuescope.scene.files.assembly import compacted
 from cuescope.scene.files.gltf_data import Json
 from cuescope.scene.files.gltf_materials import WRAP_CODES
@@ -69,7 +68,7 @@ class _Writer:
         return view
 
     def _accessor(self, values: NDArray[Any]) -> int:
-        entry = {
+        entry: Json = {
             "bufferView": self._view(values.tobytes()),
             "componentType": 5126 if values.dtype.kind == "f" else 5125,
             "count": len(values),
@@ -80,6 +79,8 @@ class _Writer:
         return self._add("accessors", entry)
 
     def _material(self, material: Material) -> int:
+        from cuescope.scene.images import encode_png
+
         pbr: Json = {
             "baseColorFactor": [*map(float, material.colour), 1.0],
             "roughnessFactor": float(material.roughness),
@@ -87,7 +88,7 @@ class _Writer:
         }
         if material.texture is not None:
             if id(material.texture) not in self._images:
-                image = {"bufferView": self._view(images.encode_png(material.texture)), "mimeType": "image/png"}
+                image = {"bufferView": self._view(encode_png(material.texture)), "mimeType": "image/png"}
                 self._images[id(material.texture)] = self._add("images", image)
             wrap = {"wrapS": WRAP_CODES[material.wrap[0]], "wrapT": WRAP_CODES[material.wrap[1]]}
             texture = {"source": self._images[id(material.texture)], "sampler": self._add("samplers", wrap)}

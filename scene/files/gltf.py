@@ -135,7 +135,7 @@ class _Scene:
     def _primitive(self, primitive: Json, node: Json) -> Mesh:
         attributes = primitive["attributes"]
         faces, decoded = self.data.draco(primitive) if extension(primitive, DRACO) else (None, {})
-        weights = node.get("weights", self.data.entry("meshes", node["mesh"]).get("weights", ()))
+        weights = (self.data.entry("meshes", node["mesh"]) | node).get("weights", ())
         morphs = [pair for pair in zip(weights, primitive.get("targets", ()), strict=False) if pair[0]]
         count = len(decoded["POSITION"]) if "POSITION" in decoded else self.data.count(attributes["POSITION"])
 

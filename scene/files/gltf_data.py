@@ -138,7 +138,7 @@ class GltfData:
             values = values.copy()
             values[rows] = self._strided(sparse["values"], sparse["count"], width, kind)
         if accessor.get("normalized") and values.dtype.kind in "iu":
-            return np.maximum(values / np.float32(np.iinfo(kind).max), -1)
+            values = np.maximum(values / np.float32(np.iinfo(kind).max), -1)
         return values
 
     def _strided(self, place: Json, count: int, width: int, kind: np.dtype[Any]) -> NDArray[Any]:

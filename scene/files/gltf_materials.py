@@ -47,13 +47,13 @@ class GltfMaterials:
         moved = extension(texture, "KHR_texture_transform")
         return GltfMaterial(
             replace(material, texture=self._image(source), wrap=(across, down)),
-            moved.get("texCoord", texture.get("texCoord", 0)),
+            (texture | moved).get("texCoord", 0),
             _uv_transform(moved) if moved else None,
         )
 
     def _finish(self, entry: Json) -> tuple[float, float]:
         """Roughness and metalness. A map of them is reduced to its mean."""
-        if "KHR_materials_unlit" in entry.get("extensions", {}):
+        if "KHR_materials_unlit" in entry.get("extensions", {}) or _only_glows(entry):
             return Material.roughness, Material.metallic
         if glossy := extension(entry, "KHR_materials_pbrSpecularGlossiness"):
             return 1 - _share(glossy.get("glossinessFactor", 1)), 0.0
@@ -78,11 +78,16 @@ class GltfMaterials:
 def _base_colour(entry: Json) -> tuple[list[float], Json | None]:
     if glossy := extension(entry, "KHR_materials_pbrSpecularGlossiness"):
         return glossy.get("diffuseFactor", [1, 1, 1]), glossy.get("diffuseTexture")
-    pbr = entry.get("pbrMetallicRoughness", {})
-    factor = pbr.get("baseColorFactor", [1, 1, 1])
-    if not any(factor[:3]) and any(entry.get("emissiveFactor", ())):  # a common way to write an unlit scan
+    if _only_glows(entry):
         return entry["emissiveFactor"], entry.get("emissiveTexture")
-    return factor, pbr.get("baseColorTexture")
+    pbr = entry.get("pbrMetallicRoughness", {})
+    return pbr.get("baseColorFactor", [1, 1, 1]), pbr.get("baseColorTexture")
+
+
+def _only_glows(entry: Json) -> bool:
+    """Black and emissive: a common way to write an unlit scan."""
+    factor = entry.get("pbrMetallicRoughness", {}).get("baseColorFactor", [1])
+    return not any(factor[:3]) and any(entry.get("emissiveFactor", ()))
 
 
 def _share(value: float) -> float:

@@ -15,7 +15,7 @@ from cuescope.scene.files.textures import Textures, linear_colours, read_limited
 from cuescope.scene.mesh import Material, Wrap
 
 _Statements = dict[str, str]
-_OPTION = re.compile(r"-(\w+)((?:\s+(?:[-+]?[\d.]+(?:e[-+]?\d+)?|on|off|[rgbmlz])(?=\s))+)\s+")
+_OPTION = re.compile(r"-(\w+)(\s+(?:on|off|[rgbmlz])|(?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?){1,3})\s+")
 
 
 @dataclass(frozen=True)

@@ -230,12 +230,12 @@ def _with_materials(mesh: Mesh, parsed: _Parsed, sizes: NDArray[np.intp], librar
     face_materials = np.repeat(per_polygon, sizes - 2)
     mesh = replace(mesh, materials=tuple(entry.material for entry in found), face_materials=face_materials)
     if any(material.texture is not None for material in mesh.materials):
-        if mesh.uv is None:
+        if (uv := mesh.uv) is None:
             raise MeshError("its material has a texture, but its faces have no texture coordinates")
         mesh = replace(mesh, vertex_colours=None)  # tools that write both repeat the texture in the vertex colours
         if any(entry.scale != (1, 1) or entry.offset != (0, 0) for entry in found):
             scales, offsets = np.array([(entry.scale, entry.offset) for entry in found]).swapaxes(0, 1)
             per_corner = np.repeat(face_materials, 3)
-            uv = flipped_uv(mesh.uv)[mesh.faces.ravel()] * scales[per_corner] + offsets[per_corner]
+            uv = flipped_uv(uv)[mesh.faces.ravel()] * scales[per_corner] + offsets[per_corner]
             mesh = replace(unshared(mesh), uv=flipped_uv(uv))
     return mesh if len(found) > 1 else replace(mesh, face_materials=None)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene import images
 from cuescope.scene.colour import LINEAR_OF_BYTE, to_linear
 from cuescope.scene.errors import InputError, MeshError
 from cuescope.scene.files.folders import locate
@@ -37,6 +36,8 @@ class Textures:
         self._pixels = 0
 
     def get(self, name: Hashable, read: Callable[[], bytes]) -> Pixels:
+        from cuescope.scene import images  # scoring shapes alone never needs Pillow
+
         if name not in self._decoded:
             try:
                 data = read()
@@ -54,7 +55,7 @@ class Textures:
 def linear_colours(srgb: NDArray[Any]) -> NDArray[np.float32]:
     """Linear colours from sRGB ones, which files hold in 0..1, as bytes, or as 16-bit values."""
     if srgb.dtype == np.uint8:
-        return LINEAR_OF_BYTE[srgb]
+        return LINEAR_OF_BYTE.take(srgb)
     top = srgb.max(initial=0)
     # Generators overshoot 1 a little, so only a clearly larger value means bytes.
     scale = 65535 if srgb.dtype.kind in "iu" and top > 255 else 255 if srgb.dtype.kind in "iu" or top > 2 else 1

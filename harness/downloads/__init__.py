@@ -1,0 +1,1 @@
+"""Downloads of public data sets: resumable, checked, and with their licences kept."""
