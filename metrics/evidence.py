@@ -17,7 +17,9 @@ from cuescope.scene.raster import rasterise
 
 _LARGEST_ERROR = 0.1  # the same in every picture, so that pictures compare
 _TILE, _LEGEND = 384, 56
-_CAMERAS = [Camera(azimuth, elevation, fill=0.9) for azimuth, elevation in ((30, 25), (120, 25), (210, 25), (300, -25))]
+_CAMERAS = [
+    Camera(azimuth, elevation, fill=0.85) for azimuth, elevation in ((30, 25), (120, 25), (210, 25), (300, -25))
+]
 
 
 def aligned_mesh(prediction: Source, truth: Truth, card: Scorecard) -> Mesh:

@@ -11,14 +11,14 @@ from cuescope.metrics.tree import Tree, point_tree
 from cuescope.scene.mesh import Mesh
 from cuescope.scene.pieces import face_areas
 
-RAYS_PER_SIDE = 32
+RAYS_PER_SIDE = 64
 _RAYS_BESIDE_HIDDEN = 4
 _LIFT = 1e-4  # off the surface, so that a ray does not meet its own face
 _FACES_AT_ONCE = 100_000
 _CENTRE = (1 / 3, 1 / 3)
 _NEAR_CORNERS = ((0.02, 0.02), (0.96, 0.02), (0.02, 0.96))
-# Cosine-weighted, as ambient occlusion is, and ordered so that the first few already lean in different ways.
-_DIRECTIONS = hemisphere(np.sqrt(1 - np.arange(RAYS_PER_SIDE) / RAYS_PER_SIDE))[np.arange(RAYS_PER_SIDE) * 9 % 32]
+# Even, not cosine-weighted: the wall of a deep cup sees out only at a slant. The first few already differ widely.
+_DIRECTIONS = hemisphere(1 - np.arange(RAYS_PER_SIDE) / RAYS_PER_SIDE)[np.arange(RAYS_PER_SIDE) * 19 % RAYS_PER_SIDE]
 
 
 def hidden(mesh: Mesh, tree: Tree, samples: Samples, rays: int = RAYS_PER_SIDE) -> NDArray[np.bool_]:
@@ -27,8 +27,8 @@ def hidden(mesh: Mesh, tree: Tree, samples: Samples, rays: int = RAYS_PER_SIDE) 
     normal, tangent = unit(np.cross(first, second)), unit(first)
     frames = np.stack([tangent, np.cross(normal, tangent), normal, samples.points], axis=1).astype(np.float32)
     suspects = np.arange(len(frames))
-    for batch in np.split(_DIRECTIONS[:rays].astype(np.float32), [1, 4, 12]):
-        for side in (1, -1):
+    for batch in np.split(_DIRECTIONS[:rays].astype(np.float32), [1, 4, 12, 28, 46]):
+        for side in (1, -1) if len(batch) and len(suspects) else ():
             origins = np.repeat(frames[:, 3] + side * _LIFT * frames[:, 2], len(batch), axis=0)
             directions = (side * batch @ frames[:, :3]).reshape(-1, 3)
             shut_in = blocked(tree, origins, directions).reshape(len(frames), len(batch)).all(axis=1)

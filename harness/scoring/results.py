@@ -4,16 +4,19 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import Any
 
 from cuescope.harness.scoring.job import OK, Row
 from cuescope.harness.scoring.request import Plan
 from cuescope.metrics import Column, Settings, columns
+from cuescope.metrics.groups import BUILT_IN
 from cuescope.scene.digest import digest_of
 from cuescope.scene.files import READER_VERSION
 
 FLAGS = ("mirrored", "symmetric", "truth_symmetric")
+_SHARES = ("fscore", "inner_share", "iou", "coverage", "symmetric", "mirrored")
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ class Results:
         means: dict[str, dict[str, float | None]] = {}
         for column in self.columns:
             values = [value for row in self.scored if (value := row.values[column.name]) is not None]
-            low, high = (end if math.isfinite(end) else None for end in interval(values))
+            ends = _wilson(values) if column.name in FLAGS else interval(values)
+            least, most = _range_of(column)
+            low, high = (min(max(end, least), most) if math.isfinite(end) else None for end in ends)
             means[column.name] = {"n": len(values), "mean": fmean(values) if values else None, "low": low, "high": high}
         return means
 
@@ -87,3 +92,20 @@ class Results:
             | {"points": self.settings.points, "align": self.settings.align, "protocol": self.protocol}
             | {"transform": row.transform}
         )
+
+
+def _wilson(flags: list[float]) -> tuple[float, float]:
+    """A bootstrap of flags that all agree would claim certainty."""
+    count, hits = len(flags), sum(flags)
+    if not count:
+        return math.nan, math.nan
+    middle, reach = hits + _Z**2 / 2, _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
+    return (middle - reach) / (count + _Z**2), (middle + reach) / (count + _Z**2)
+
+
+def _range_of(column: Column) -> tuple[float, float]:
+    if column.group not in BUILT_IN:
+        return -math.inf, math.inf
+    if column.name.endswith(("ssim", "consistency")):
+        return -1.0, 1.0
+    return 0.0, 1.0 if any(part in column.name for part in _SHARES) else math.inf
