@@ -8,9 +8,9 @@ from scipy import sparse
 
 from cuescope.server import Options, Result, Setup
 from cuescope.server.kit.inflation import Floats, Silhouette, solve
+from cuescope.server.mesh import to_linear
 
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722], dtype=np.float32)
-_GAMMA = 2.2
 _ROUNDING = 2  # levels of 255 that do not count as shading
 _STEPS = 2
 _THINNEST = 0.1  # as a share of the inflated height
@@ -35,25 +35,34 @@ def _follow_shading(
     silhouette: Silhouette, inflated: Floats, grey: Floats, opaque: Floats, smoothness: float
 ) -> Floats:
     """Alternates between the light that best explains the image and a Gauss-Newton step on the heights."""
-    weights = silhouette.average(opaque)[silhouette.inside]
-    weighted = silhouette.average((grey / 255) ** _GAMMA * opaque)[silhouette.inside]
+    covered = silhouette.average(opaque)[silhouette.inside]
+    weighted = silhouette.average(to_linear(grey / 255) * opaque)[silhouette.inside]
     if not weighted.any():
         return inflated
-    brightness = weighted * weights.sum() / weighted.sum()  # times `weights`, and relative to the mean
+    brightness = weighted / covered.clip(1e-9) * covered.sum() / weighted.sum()  # relative to the mean
     along_x = (silhouette.neighbours(1) - silhouette.neighbours(-1)) / 2
     along_y = (silhouette.neighbours(-silhouette.width) - silhouette.neighbours(silhouette.width)) / 2
     stiffness = smoothness * silhouette.laplacian
     heights = inflated
     for _ in range(_STEPS):
-        slope_x, slope_y = along_x @ heights, along_y @ heights
-        normal_z = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
-        basis = np.column_stack([-slope_x * normal_z, -slope_y * normal_z, normal_z, np.ones(len(heights))])
-        basis *= weights[:, None]
-        light = np.linalg.lstsq(basis.T @ basis, basis.T @ brightness, rcond=1e-9)[0]
-        direct = basis[:, :3] @ light[:3]
-        by_slope_x = -light[0] * normal_z * weights - direct * slope_x * normal_z**2
-        by_slope_y = -light[1] * normal_z * weights - direct * slope_y * normal_z**2
-        jacobian = sparse.diags(by_slope_x) @ along_x + sparse.diags(by_slope_y) @ along_y
-        pull = jacobian.T @ (brightness - basis @ light) - stiffness @ (heights - inflated)
+        slopes = np.column_stack([along_x @ heights, along_y @ heights])
+        normals = np.column_stack([-slopes, np.ones(len(slopes))])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        facing = normals[:, 2]
+        light, ambient, weights = _fit_light(normals, brightness, covered * facing)  # slopes are poor near the outline
+        direct = normals @ light
+        by_slope = -(light[:2] * facing[:, None] + (direct * facing**2)[:, None] * slopes) * weights[:, None]
+        jacobian = sparse.diags(by_slope[:, 0]) @ along_x + sparse.diags(by_slope[:, 1]) @ along_y
+        pull = jacobian.T @ ((brightness - direct - ambient) * weights) - stiffness @ (heights - inflated)
         heights = np.maximum(heights + solve(jacobian.T @ jacobian + stiffness, pull), _THINNEST * inflated)
     return heights
+
+
+def _fit_light(normals: Floats, brightness: Floats, trust: Floats) -> tuple[Floats, float, Floats]:
+    """A distant light and an ambient one, and the trust that is left: where the first does not reach, it is none."""
+    weights = trust
+    for _ in range(2):
+        basis = np.column_stack([normals, np.ones(len(normals))]) * weights[:, None]
+        fit = np.linalg.lstsq(basis.T @ basis, basis.T @ (brightness * weights), rcond=1e-9)[0]
+        weights = trust * (normals @ fit[:3] > 0)
+    return fit[:3], fit[3], weights

@@ -8,4 +8,4 @@ view_aligned: true
 timeout: 60
 options:
   cells: 64 # along the silhouette's longer side
-  smoothness: 0.05 # how strongly the surface resists the shading
+  smoothness: 0.1 # how strongly the surface resists the shading

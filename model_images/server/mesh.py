@@ -90,6 +90,10 @@ def to_png(image: Image) -> bytes:
     return file.getvalue()
 
 
+def to_linear(srgb: NDArray[Any]) -> NDArray[Any]:
+    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+
 def _check_surface(vertices: NDArray[Any], faces: NDArray[Any]) -> None:
     if not vertices.size or not faces.size:
         raise InvalidMesh("the mesh is empty")
@@ -115,8 +119,7 @@ def _linear(colours: NDArray[Any]) -> NDArray[np.uint16]:
     srgb = colours[:, :3] / (255.0 if colours.dtype.kind in "iu" else 1.0)
     if srgb.max() > 2:
         raise InvalidMesh(f"colours must be bytes, or floats in 0..1; these reach {colours.max():g}")
-    srgb = srgb.clip(0, 1)
-    linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+    linear = to_linear(srgb.clip(0, 1))
     return np.asarray(np.rint(np.column_stack([linear, np.ones(len(linear))]) * 0xFFFF), dtype="<u2")
 
 

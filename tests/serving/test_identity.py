@@ -1,0 +1,99 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from cuescope.harness.serving import ModelEntry, ServerUnavailable, open_service
+from cuescope.scene.errors import InputError
+from cuescope.scene.files import mesh_from_glb
+from cuescope.server import identity as identities
+from cuescope.server.identity import Identity
+from support.models import copy_of_faulty, disc_png, mesh_events, rogue_server, served
+
+
+def depth_of(service):
+    return np.ptp(mesh_from_glb(service.endpoints[0].generate(disc_png(), 0).mesh).vertices[:, 2])
+
+
+def test_a_running_server_follows_its_checkpoint_and_adapter(tmp_path):
+    folder, weights = copy_of_faulty(tmp_path / "model"), tmp_path / "last.ckpt"
+    weights.write_text("1.0")
+    with served(folder, "--weights", weights) as address:
+        entry = ModelEntry(name="mine", address=address)
+        with open_service(entry, tmp_path) as first:
+            depth = depth_of(first)
+            weights.write_text("2.0")
+            with pytest.raises(ServerUnavailable, match="has changed"):
+                depth_of(first)
+        with open_service(entry, tmp_path) as second:
+            assert depth_of(second) == pytest.approx(2 * depth)
+        adapter = folder / "model.py"
+        adapter.write_text(adapter.read_text().replace("* self.depth", "/ self.depth"))
+        with open_service(entry, tmp_path) as third:
+            assert depth_of(third) == pytest.approx(depth / 2)
+    assert len({first.identity, second.identity, third.identity}) == 3
+
+
+def test_a_write_that_keeps_size_and_modification_time_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(identities, "_CLOCK_TICK_NS", -1)  # so that the first hash is remembered
+    weights = tmp_path / "last.ckpt"
+    weights.write_text("1.0")
+    identity = Identity(copy_of_faulty(tmp_path / "model"), (), (), {"weights": weights})
+    before, status = identity.current(), weights.stat()
+    while weights.stat().st_ctime_ns == status.st_ctime_ns:
+        weights.write_text("2.0")
+        os.utime(weights, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert identity.current() != before
+
+
+def test_identity_is_about_contents_and_not_places_or_litter(tmp_path):
+    folder, code = copy_of_faulty(tmp_path / "a" / "model"), tmp_path / "a" / "src"
+    code.mkdir()
+    (code / "network.py").write_text("layers = 1")
+    before = Identity(folder, ["../src"], ["*.png"], {}).current()
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    moved = tmp_path / "b" / "model"
+    for name in ("README.md", "._model.py", "runs/x/results.csv", "env/pyvenv.cfg", "out/study.lock.yaml", "a.png"):
+        (moved / name).parent.mkdir(parents=True, exist_ok=True)
+        (moved / name).write_text("litter")
+    (moved / "loop").symlink_to(moved)
+    identity = Identity(moved, ["../src"], ["*.png"], {})
+    assert identity.current() == before
+    (tmp_path / "b" / "src" / "network.py").write_text("layers = 2")
+    assert identity.current() != before
+
+
+def test_options_count_by_value(tmp_path):
+    def identity(**options):
+        with open_service(ModelEntry(name="mine", address=address, options=options), tmp_path) as service:
+            return service.identity
+
+    with rogue_server(None, options_json='{"steps": 25}') as address:
+        assert identity() == identity(steps=25) != identity(steps=50)
+        with pytest.raises(InputError, match="nearest is 'steps'"):
+            identity(step=50)
+
+
+def test_a_server_without_an_identity_has_none(tmp_path):
+    with (
+        rogue_server(lambda *_: mesh_events(b"mesh", identity=""), identity="") as address,
+        open_service(ModelEntry(name="mine", address=address), tmp_path) as service,
+    ):
+        assert service.identity is None
+        assert service.endpoints[0].generate(disc_png(), 0).mesh == b"mesh"
+
+
+def test_several_addresses_must_serve_one_model(tmp_path):
+    with (
+        rogue_server(None, gpu="a") as one,
+        rogue_server(None, gpu="b") as two,
+        rogue_server(None, identity="x") as odd,
+    ):
+        with open_service(ModelEntry(name="mine", address=[one, two]), tmp_path) as service:
+            assert [endpoint.gpu for endpoint in service.endpoints] == ["a", "b"]
+        with (
+            pytest.raises(InputError, match="different"),
+            open_service(ModelEntry(name="m", address=[one, odd]), tmp_path),
+        ):
+            pass
