@@ -23,7 +23,7 @@ pins: $(BIN)/uv
 		--output-file constraints.txt pyproject.toml
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt --editable '.[cluster,dev]'
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[cluster,dev]'
 	touch $@
 
 $(BIN)/uv:

@@ -21,7 +21,7 @@ def show(context: typer.Context) -> None:
     from rich.table import Column, Table
 
     from cuescope.harness.store.cache import open_store, store_folder
-    from cuescope.harness.store.pruning import holdings
+    from cuescope.harness.store.pruning import holdings, other_folders
 
     with open_store("`harness cache`") as store:
         rows = holdings(store)
@@ -31,6 +31,10 @@ def show(context: typer.Context) -> None:
     table.add_row("all", f"{sum(row.records for row in rows):,}", decimal(sum(row.bytes for row in rows)), style="bold")
     typer.echo(store_folder())
     Console().print(table)
+    if others := other_folders():
+        typer.echo("\nBeside it, and safe to delete while no study runs:")
+        for folder, size in others.items():
+            typer.echo(f"{decimal(size):>10}  {folder}")
 
 
 def prune(

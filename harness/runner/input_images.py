@@ -17,7 +17,8 @@ from cuescope.harness.spreadsheet import write_csv
 from cuescope.harness.store.cache import open_store, store_folder
 from cuescope.harness.study.opening import open_study
 from cuescope.harness.study.output import LOGS_NAME, claimed
-from cuescope.harness.study.plan import Plan, Subject, generator_seed
+from cuescope.harness.study.plan import Plan, generator_seed
+from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition
 from cuescope.perturb.sheet import Tile, contact_sheet
 from cuescope.scene.atomic import write_atomically

@@ -7,7 +7,8 @@ from cuescope.harness.runner import requests, tasks
 from cuescope.harness.runner.jobs import CUE, EDIT, RENDER, Entry, Products, Request, Task
 from cuescope.harness.runner.memo import Memo
 from cuescope.harness.store.blobs import Blobs
-from cuescope.harness.study.plan import Plan, Recipe, Subject
+from cuescope.harness.study.plan import Plan
+from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.perturb import Condition, Step
 from cuescope.scene.digest import digest_of
 

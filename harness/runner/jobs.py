@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cuescope.harness.serving import Endpoint
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.store.index import Cost, Record
+
+if TYPE_CHECKING:
+    from cuescope.harness.serving import Endpoint
 
 RENDER, CUE, EDIT, GENERATE, SHAPE, SCORE, COMPARE = "render", "cue", "edit", "generate", "shape", "score", "compare"
 STAGES = (RENDER, CUE, EDIT, GENERATE, SHAPE, SCORE, COMPARE)
@@ -54,7 +56,7 @@ class Request(NamedTuple):
     """Work for a model's server."""
 
     keys: tuple[str]
-    work: Callable[[Blobs, Endpoint], Product]
+    work: Callable[[Blobs, "Endpoint"], Product]
     inputs: tuple[Entry, ...]
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from cuescope.harness.runner import requests, tasks
 from cuescope.harness.runner.jobs import GENERATE, SHAPE, Entry, Request, RowFailedError
 from cuescope.harness.runner.memo import Memo
-from cuescope.harness.study.plan import Plan, Subject, generator_seed
+from cuescope.harness.study.plan import Plan, generator_seed
+from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition
 from cuescope.scene.digest import digest_of
 from cuescope.scene.files import READER_VERSION
@@ -49,7 +50,9 @@ class Ready(Maker):
         if name not in self.meshes:
             raise RowFailedError("model_error", f"the folder holds no mesh for the input {name}.png")
         path, digest = self.meshes[name]
-        return memo.task(SHAPE, digest_of("import", READER_VERSION, digest), partial(tasks.import_mesh, path))
+        colour = self.plan.scoring.uses_colour  # otherwise a missing texture is no fault
+        key = digest_of("import", READER_VERSION, digest, colour)
+        return memo.task(SHAPE, key, partial(tasks.import_mesh, path, colour))
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,15 @@ from cuescope.harness.runner.inputs import Inputs
 from cuescope.harness.runner.jobs import COMPARE, CUE, SCORE, SHAPE, Entry, RowFailedError
 from cuescope.harness.runner.makers import Ceiling, Maker
 from cuescope.harness.runner.memo import Memo
-from cuescope.harness.study.plan import Plan, Recipe, Subject
+from cuescope.harness.study.plan import Plan
+from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.perturb import Condition, camera_of
+from cuescope.perturb.change import CHANGE_VERSION
 from cuescope.scene.digest import digest_of
 from cuescope.scene.files import READER_VERSION
 from cuescope.scene.fusion import FUSION_VERSION, REFINE_VERSION
 
 CHANCE_PARTNERS = 2
-_COMPARISON_VERSION = 1
 Values = Sequence[float | None]
 
 
@@ -139,7 +140,7 @@ class Pipeline:
                 return None
             seen = [(each.files["received"], each.record["crop"]) for each in (answer, original)]
             resolution = item.subject.shot.resolution
-            key = digest_of(COMPARE, _COMPARISON_VERSION, seen, resolution)
+            key = digest_of(COMPARE, CHANGE_VERSION, seen, resolution)
             work = partial(tasks.compare_inputs, (answer.record, original.record), resolution)
             share: float = self.memo.task(COMPARE, key, work, answer, original).record["share"]
         except RowFailedError:

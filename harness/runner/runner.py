@@ -24,7 +24,8 @@ from cuescope.harness.runner.schedule import Schedule
 from cuescope.harness.serving import ServerUnavailable
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
-from cuescope.harness.study.plan import Plan, Subject
+from cuescope.harness.study.plan import Plan
+from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition
 
 _SECONDS_PER_TICK = 0.5

@@ -13,7 +13,7 @@ from cuescope.harness.runner.jobs import Product, Products, RowFailedError
 from cuescope.harness.runner.truths import prepared_truth
 from cuescope.harness.store.blobs import Blobs, MissingBlobError
 from cuescope.harness.store.index import Record
-from cuescope.harness.study.plan import Recipe
+from cuescope.harness.study.recipes import Recipe
 from cuescope.metrics import Settings, columns
 from cuescope.perturb import Library, Shot
 from cuescope.perturb.change import input_change
@@ -67,9 +67,9 @@ def name_contributors(shot: Shot, recipe: Recipe, blobs: Blobs) -> Products:
         return [Product({"names": list(perturb.contributors(shot, recipe.steps, recipe.library))})]
 
 
-def import_mesh(path: Path, blobs: Blobs) -> Products:
+def import_mesh(path: Path, colour: bool, blobs: Blobs) -> Products:
     with _failing_as("invalid_mesh"):
-        return [Product(files={"mesh": mesh_to_glb(load_mesh(path))})]
+        return [Product(files={"mesh": mesh_to_glb(load_mesh(path, colour=colour))})]
 
 
 def fuse_truth(shot: Shot, views: int, blobs: Blobs) -> Products:
@@ -109,7 +109,7 @@ def score(
 ) -> Products:
     with _failing_as("score_error", "object_error"):
         truth = prepared_truth(shot, recipe, settings)
-        _ = truth.surface.samples  # now, so that an unusable truth is not blamed on the model
+        truth.check()  # now, so that an unusable truth is not blamed on the model
     with _failing_as("invalid_mesh"):
         prediction = mesh_from_glb(blobs.get(mesh))
         pictures = [decode_image(blobs.get(view)) for view in views]

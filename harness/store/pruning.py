@@ -1,9 +1,10 @@
 """What the cache holds, and the removal of what is no longer wanted."""
 
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
-from cuescope.harness.store.cache import Store
+from cuescope.harness.store.cache import Store, store_folder
 from cuescope.harness.store.index import Record, today
 
 
@@ -30,6 +31,12 @@ def holdings(store: Store) -> list[Holding]:
     for digest, stage in stage_of_file.items():
         sizes[stage] += store.blobs.size(digest)
     return [Holding(stage, count, sizes[stage]) for stage, count in sorted(records.items())]
+
+
+def other_folders() -> dict[Path, int]:
+    """The size of each folder that other parts keep in the cache, such as Blender's environment."""
+    folders = (folder for folder in sorted(store_folder().parent.glob("*/")) if not folder.name.startswith("store-"))
+    return {folder: sum(path.lstat().st_size for path in folder.rglob("*")) for folder in folders}
 
 
 def prune(store: Store, unused_days: int, meshes_only: bool) -> Pruned:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from cuescope.harness.results import CEILING
 from cuescope.harness.study.document import Document, Place
+from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.harness.study.schema import CameraRanges, Study
 from cuescope.metrics import Column, Settings, columns, group_names
 from cuescope.perturb import Condition, Library, Shot, Step, check_library, load_styles, resolve_conditions
@@ -21,22 +21,6 @@ from cuescope.scene.images import find_images
 from cuescope.scene.lighting import LightSource, light_sources
 
 MOST_ROWS = 10_000_000
-
-
-class Subject(NamedTuple):
-    """One view of one object."""
-
-    dataset: str
-    shot: Shot
-    key: str
-
-
-class Recipe(NamedTuple):
-    """Steps with the pools that they draw from, and a hash of both."""
-
-    steps: tuple[Step, ...]
-    library: Library
-    key: str
 
 
 @dataclass(frozen=True)

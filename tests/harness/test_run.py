@@ -161,10 +161,10 @@ def test_an_unreadable_object_fails_alone_and_an_edited_one_is_made_again(tmp_pa
 
 def test_identical_requests_are_generated_once_and_a_sample_of_meshes_is_kept(tmp_path):
     model = faulty(options={"calls": str(tmp_path / "calls")})
-    unchanged = {"cue": "silhouette/grown", "pixels": 0}
-    lab = Lab(tmp_path, objects=[{"procedural": 6}], models=[model], cues=[unchanged, "repeat"], keep_meshes=0.5)
+    fill_the_frame = {"cue": "silhouette/grown", "pixels": [500, 510]}
+    lab = Lab(tmp_path, objects=[{"procedural": 6}], models=[model], cues=[fill_the_frame, "repeat"], keep_meshes=0.5)
     lab.run()
-    assert count_lines(tmp_path / "calls") == 6 * 2
+    assert count_lines(tmp_path / "calls") == 6 * 3
     first = lab.results
     kept = [any(lab.cache.rglob(mesh)) for mesh in first.filter(condition="original")["mesh"]]
     assert 0 < sum(kept) < 6
@@ -226,7 +226,7 @@ def test_editors_and_shape_mixes_reach_the_results(tmp_path):
 
 
 def test_the_ceiling_beats_a_generator_and_refinement_is_scored(tmp_path, open3d, monkeypatch):
-    lab = Lab(tmp_path, objects=[{"procedural": 2}], cues=[], ceiling=6, refine=1000)
+    lab = Lab(tmp_path, objects=[{"procedural": ["duck", "toy_car"]}], cues=[], ceiling=6, refine=1000)
     lab.run()
     chamfer = lab.results.pivot("model", index="object", values="surface_chamfer")
     assert (chamfer["ceiling"] < chamfer["inflate"] / 2).all()
