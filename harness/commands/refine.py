@@ -16,20 +16,22 @@ def refine(
     mesh: Annotated[Path, typer.Argument(metavar="MESH", help="A mesh file in any supported format.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The GLB to write.")],
     faces: Annotated[int, typer.Option(help="The number of triangles.")] = 10_000,
-    up: Annotated[str, typer.Option(metavar="AXIS", help="The axis that is up in MESH. The GLB has Y up.")] = "y",
+    up: Annotated[
+        str | None, typer.Option(metavar="AXIS", help="Up in MESH: z for GSO and Blender, else y. The GLB has y up.")
+    ] = None,
     colour: Annotated[bool, typer.Option(help="Carry the colours over.")] = True,
 ) -> None:
     """Remesh into a closed surface of even triangles, as for rigging."""
     from cuescope.scene import fusion
     from cuescope.scene.atomic import write_atomically
-    from cuescope.scene.files import load_mesh, mesh_to_glb
+    from cuescope.scene.files import load_mesh, mesh_to_glb, usual_up
 
     if out.suffix.lower() != ".glb" or out.is_dir():
         raise InputError(f"--out must name a .glb file, not {out}")
     if out.exists() and mesh.exists() and out.samefile(mesh):
         raise InputError(f"--out would overwrite {mesh} itself; choose another name")
     fusion.require_open3d()
-    original = load_mesh(mesh, up=up, colour=colour)
+    original = load_mesh(mesh, up=up or usual_up(mesh), colour=colour)
     try:
         refined = fusion.refine(original, faces)
     except MeshError as error:

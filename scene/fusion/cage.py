@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from cuescope.scene.base_colour import Singles
-from cuescope.scene.fusion.evening import compacted, evened
+from cuescope.scene.files.assembly import compacted
+from cuescope.scene.fusion.evening import evened
 from cuescope.scene.fusion.native import require_open3d
 from cuescope.scene.fusion.queries import Surface
 from cuescope.scene.mesh import Floats, Mesh
@@ -27,10 +28,11 @@ def wrapping(surface: Surface, low: Floats, high: Floats, cell: float) -> Mesh:
     shape = np.ceil((high - low) / cell).astype(int) + 2 * _BORDER + 1
     field = _distances(surface, origin, shape, cell) - np.float32(CLEARANCE)
     field[np.abs(field) < 0.01] = -0.01  # a vertex on a node would be shared by several edges
-    solid = ndimage.binary_fill_holes((field < 0) | _surrounded(surface, origin, shape, cell))
-    field[solid & (field > 0)] = -1
+    spaces, _ = ndimage.label(np.pad((field > 0) & ~_surrounded(surface, origin, shape, cell), 1, constant_values=True))
+    field = np.pad(field, 1, constant_values=1)
+    field[(spaces != spaces[0, 0, 0]) & (field > 0)] = -1
     open3d = require_open3d()
-    volume = open3d.core.Tensor(np.ascontiguousarray(np.pad(field, 1, constant_values=1).T))
+    volume = open3d.core.Tensor(np.ascontiguousarray(field.T))
     level = open3d.t.geometry.TriangleMesh.create_isosurfaces(volume)
     vertices = (level.vertex.positions.numpy().astype(np.float64) - 1) * cell + origin
     return _without_small_pieces(Mesh(vertices, level.triangle.indices.numpy()[:, ::-1].astype(np.int32)))
@@ -83,4 +85,4 @@ def _without_small_pieces(wrap: Mesh) -> Mesh:
     """Parts that touch share a wrapping, so an eye or a wheel stays with its body however small it is."""
     pieces = connected(len(wrap.vertices), wrap.faces)[wrap.faces[:, 0]]
     areas = np.bincount(pieces, face_areas(wrap))
-    return compacted(wrap.vertices, wrap.faces[areas[pieces] >= SMALL_PIECE * areas.max()])
+    return compacted(Mesh(wrap.vertices, wrap.faces[areas[pieces] >= SMALL_PIECE * areas.max()]))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from cuescope.scene.files.assembly import compacted, face_normals
 from cuescope.scene.fusion import half_edges
 from cuescope.scene.mesh import Floats, Mesh
 from cuescope.scene.pieces import Indices, face_areas
@@ -47,18 +48,6 @@ def summed_at_corners(mesh: Mesh, values: Floats) -> Floats:
     return sums
 
 
-def vertex_normals(mesh: Mesh) -> Floats:
-    a, b, c = (mesh.vertices.take(corner, axis=0) for corner in mesh.faces.T)
-    sums = summed_at_corners(mesh, np.cross(b - a, c - a))
-    lengths = np.linalg.norm(sums, axis=1, keepdims=True)
-    return np.where(lengths > 0, sums, (0, 1, 0)) / np.where(lengths > 0, lengths, 1)
-
-
-def compacted(vertices: Floats, faces: Indices) -> Mesh:
-    used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
-    return Mesh(vertices[used], (np.cumsum(used) - 1).astype(np.int32)[faces])
-
-
 def _edges(mesh: Mesh) -> tuple[Indices, Indices, Floats]:
     """The twins, and one half of each edge with its length, from the shortest."""
     starts, twins = mesh.faces.ravel(), half_edges.twins_of(mesh.faces)
@@ -82,15 +71,17 @@ def _collapsed(mesh: Mesh, shorter_than: float, longest: float, most: int) -> Me
     twins, edges, lengths = _edges(mesh)
     vertices, starts = mesh.vertices.copy(), mesh.faces.flatten()
     half_edges.collapse(vertices, starts, twins, edges[lengths < shorter_than], most, longest)
-    return compacted(vertices, starts[starts >= 0].reshape(-1, 3))
+    return compacted(Mesh(vertices, starts[starts >= 0].reshape(-1, 3)))
 
 
 def _relaxed(mesh: Mesh) -> Mesh:
-    """Slides each vertex along the surface to the middle of its faces, where a larger face pulls harder."""
+    """Slides each vertex along the surface towards the middle of its faces, where a larger face pulls harder."""
     for _ in range(_RELAXATIONS):
         areas = face_areas(mesh)[:, None] + np.finfo(float).tiny
-        middles = sum(mesh.vertices.take(corner, axis=0) for corner in mesh.faces.T) / 3
-        moves = summed_at_corners(mesh, areas * middles) / summed_at_corners(mesh, areas) - mesh.vertices
-        normals = vertex_normals(mesh)
-        mesh = Mesh(mesh.vertices + moves - normals * (moves * normals).sum(axis=1, keepdims=True), mesh.faces)
+        totals = summed_at_corners(mesh, areas)
+        moves = summed_at_corners(mesh, areas * mesh.vertices[mesh.faces].mean(axis=1)) / totals - mesh.vertices
+        normals = summed_at_corners(mesh, face_normals(mesh.vertices, mesh.faces) / 2) / totals
+        flatness = (normals**2).sum(axis=1, keepdims=True)  # 1 on a plane, and 0 on a sheet's rim, which must stay
+        moves = flatness * moves - normals * (moves * normals).sum(axis=1, keepdims=True)
+        mesh = Mesh(mesh.vertices + moves, mesh.faces)
     return mesh

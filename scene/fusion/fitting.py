@@ -3,46 +3,52 @@
 import numpy as np
 from scipy import sparse
 
+from cuescope.scene.files.assembly import vertex_normals
 from cuescope.scene.fusion.evening import evened, neighbours
 from cuescope.scene.fusion.queries import Surface
 from cuescope.scene.mesh import Floats, Mesh
 
-_STIFFNESSES = (2.0, 1.0, 0.5, 0.25, 0.1, 0.05)
-_STEPS = 2  # for each stiffness
+# Each stage's stiffness, and the gap that it aims for, in clearances. The last gap keeps a sheet's two sides apart.
+_STAGES = ((2.0, 0.8), (1.0, 0.6), (0.5, 0.4), (0.25, 0.2), (0.1, 0.1), (0.05, 0.02))
+_STEPS = 2  # in each stage
 _SWEEPS = 20
-_REACH = 2.0  # in clearances; a vertex farther from the surface spans a hole, and follows its neighbours
-_ANCHORS = 3  # for each vertex of the cage, at most
+_REACH = 2.0  # in clearances; a vertex farther from the surface spans a hole
+_ANCHORS = 4  # for each vertex of the cage, at most
 
 
 def fitted(cage: Mesh, surface: Surface, wrap: Mesh, clearance: float) -> Mesh:
-    """The cage on the surface. It is evened between stiffnesses, since shrinking crowds its triangles on ridges."""
-    faces = len(cage.faces)
-    count = min(len(wrap.vertices), _ANCHORS * len(cage.vertices))
-    outside = wrap.vertices[np.sort(np.random.default_rng(0).choice(len(wrap.vertices), count, replace=False))]
-    anchors = surface.closest(outside).points
-    anchors = anchors[np.linalg.norm(anchors - outside, axis=1) < _REACH * clearance]
-    for stiffness in _STIFFNESSES:
+    """The cage on the surface. It is evened at each stage, since shrinking crowds its triangles on ridges."""
+    faces, reach = len(cage.faces), _REACH * clearance
+    outside = wrap.vertices[np.sort(np.random.default_rng(0).permutation(len(wrap.vertices))[: _ANCHORS * faces // 2])]
+    feet = surface.closest(outside).points
+    near = np.linalg.norm(outside - feet, axis=1) < reach
+    for stiffness, gap in _STAGES:
         cage = evened(cage, faces)
+        anchors = (feet + gap * (outside - feet))[near]
         for _ in range(_STEPS):
-            cage = Mesh(cage.vertices + icp_step(cage, surface, anchors, _REACH * clearance, stiffness), cage.faces)
+            cage = _icp_step(cage, surface, anchors, stiffness, gap * clearance, reach)
     return cage
 
 
-def icp_step(cage: Mesh, surface: Surface, anchors: Floats, reach: float, stiffness: float) -> Floats:
-    """Each vertex's move: towards its closest point, towards the anchors closest to its faces, and like its neighbours'.
+def _icp_step(cage: Mesh, surface: Surface, anchors: Floats, stiffness: float, gap: float, reach: float) -> Mesh:
+    """Moves each vertex towards its closest point and its faces' anchors, and like its neighbours.
 
-    The anchors lie on the surface's outside. Without their pull, tips and rims would wear away.
+    The anchors are spread over the surface's outside. Without their pull, tips and rims would wear away.
     """
-    pulls = surface.closest(cage.vertices).points - cage.vertices
-    weights = (np.linalg.norm(pulls, axis=1, keepdims=True) < reach).astype(np.float64)
+    links = neighbours(cage)
+    degrees = links.sum(axis=1)[:, None]
+    closest = surface.closest(cage.vertices).points
+    spanning = np.linalg.norm(closest - cage.vertices, axis=1, keepdims=True) > reach
+    goals = np.where(spanning, links @ cage.vertices / degrees, closest + gap * vertex_normals(cage))
+
     held = Surface(cage).closest(anchors)
     shares = np.column_stack([1 - held.weights.sum(axis=1), held.weights]).astype(np.float64)
     places = (shares.ravel(), cage.faces[held.faces].ravel(), np.arange(0, shares.size + 1, 3))
     spread = sparse.csc_array(places, shape=(len(cage.vertices), len(anchors)))
-    pulls = weights * pulls + spread @ (anchors - held.points)
-    springs = stiffness * neighbours(cage)
-    diagonal = weights + (spread.sum(axis=1) + springs.sum(axis=1))[:, None]
+
+    pulls = goals - cage.vertices + spread @ (anchors - held.points)
+    diagonal = 1 + spread.sum(axis=1)[:, None] + stiffness * degrees
     moves = np.zeros_like(pulls)
     for _ in range(_SWEEPS):  # Jacobi's method, whose sums do not depend on a library's thread count
-        moves = (pulls + springs @ moves) / diagonal
-    return moves
+        moves = (pulls + stiffness * (links @ moves)) / diagonal
+    return Mesh(cage.vertices + moves, cage.faces)

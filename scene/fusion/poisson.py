@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.errors import MeshError
+from cuescope.scene.files.assembly import compacted
 from cuescope.scene.fusion.native import require_open3d
+from cuescope.scene.fusion.points import oriented_points
 from cuescope.scene.fusion.views import OrthoView, checked
-from cuescope.scene.mesh import Floats, Mesh
+from cuescope.scene.mesh import Floats, Material, Mesh
 
 FUSION_VERSION = 1
 
-_STEEPEST = 8.0  # depth per pixel side, or 83 degrees; a larger step is a jump from one surface to another
 _CELL = 2.0  # the octree's finest cell, in pixels, to the nearest power of two
 _MARGIN = 1.1  # the octree's side over that of the points' box
 _LEVELS = (5, 9)  # the octree's least and greatest depth
@@ -39,25 +39,9 @@ def fuse(views: Sequence[OrthoView]) -> Mesh:
     faces = faces[_possible(vertices, views, _SLACK * cell)[faces].all(axis=1)]
     if not len(faces):
         raise MeshError("the depth views enclose nothing, so fusing them gives no surface")
-    used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
-    renumbered = (np.cumsum(used) - 1).astype(np.int32)
-    return Mesh(vertices[used], renumbered[faces], vertex_colours=colours[used].clip(0, 1).astype(np.float32))
-
-
-def oriented_points(view: OrthoView) -> tuple[Floats, Floats, Floats]:
-    """The position, normal and linear colour of each pixel whose neighbours give it a slope."""
-    size = len(view.depth)
-    rows, columns = np.nonzero(np.isfinite(view.depth))
-    heights = np.full((size + 2) ** 2, np.nan)  # towards the camera, in pixels, with an empty border
-    at = (rows + 1) * (size + 2) + columns + 1
-    heights[at] = (view.distance - view.depth[rows, columns].astype(np.float64)) / view.pixel
-    rightwards, upwards = _slopes(heights, at, 1), _slopes(heights, at, -(size + 2))
-    usable = np.isfinite(rightwards + upwards)
-    rows, columns, at, rightwards, upwards = (part[usable] for part in (rows, columns, at, rightwards, upwards))
-    middle, lengths = (size - 1) / 2, np.sqrt(1 + rightwards**2 + upwards**2)
-    points = np.column_stack([columns - middle, middle - rows, heights[at]]) @ (view.axes * view.pixel)
-    normals = np.column_stack([-rightwards / lengths, -upwards / lengths, 1 / lengths]) @ view.axes
-    return points, normals, LINEAR_OF_BYTE[view.colour[rows, columns, :3]].astype(np.float64)
+    return compacted(
+        Mesh(vertices, faces, vertex_colours=colours.clip(0, 1).astype(np.float32), materials=(Material(),))
+    )
 
 
 def screened_poisson(
@@ -72,15 +56,6 @@ def screened_poisson(
         cloud, depth=levels, scale=_MARGIN, n_threads=1
     )
     return np.asarray(mesh.vertices), np.asarray(mesh.triangles), np.asarray(mesh.vertex_colors)
-
-
-def _slopes(heights: Floats, at: NDArray[np.intp], step: int) -> Floats:
-    """The mean of the steps to both neighbours, leaving out jumps; NaN if neither is on the same surface."""
-    steps = np.stack([heights[at + step] - heights[at], heights[at] - heights[at - step]])
-    joined = np.abs(steps) <= _STEEPEST
-    with np.errstate(invalid="ignore"):
-        slopes: Floats = np.where(joined, steps, 0).sum(axis=0) / joined.sum(axis=0)
-    return slopes
 
 
 def _possible(vertices: Floats, views: Sequence[OrthoView], slack: float) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """Turns any mesh into a closed one with a chosen number of even triangles."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,15 +8,17 @@ import numpy as np
 from cuescope.scene.base_colour import Singles, base_colour
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.errors import MeshError
+from cuescope.scene.files.assembly import vertex_normals
 from cuescope.scene.fusion.cage import CLEARANCE, cage_on, wrapping
-from cuescope.scene.fusion.evening import ideal_edge, summed_at_corners, vertex_normals
+from cuescope.scene.fusion.evening import ideal_edge, summed_at_corners
 from cuescope.scene.fusion.fitting import fitted
 from cuescope.scene.fusion.queries import Surface
-from cuescope.scene.mesh import Mesh
+from cuescope.scene.mesh import Material, Mesh
 from cuescope.scene.pieces import face_areas
 from cuescope.scene.sphere import enclosing_sphere
 
 _CELL = 0.4  # of the ideal edge
+_LARGEST_CELL = 0.1
 _MOST_NODES = 2**24
 _COARSENINGS = 6
 _TOLERANCE = 0.05  # of the number of faces
@@ -25,28 +28,47 @@ _COLOUR_SAMPLES = np.array([[7, 1, 1], [1, 7, 1], [1, 1, 7], [5, 2, 2], [2, 5, 2
 def refined(mesh: Mesh, faces: int) -> Mesh:
     centre, radius = enclosing_sphere(mesh)
     surface = Surface(_near_unit_sphere(replace(mesh, vertices=(mesh.vertices - centre) / radius)))
-    corners = surface.mesh.vertices[surface.mesh.faces.ravel()]
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    cell = _CELL * ideal_edge(face_areas(surface.mesh).sum(), faces)
-    while np.prod((high - low) / cell + 7) > _MOST_NODES:
-        cell *= 1.1
-    for _ in range(_COARSENINGS):
-        wrap = wrapping(surface, low, high, cell)
+    for wrap, cell in _wrappings(surface, faces):
         cage = cage_on(wrap, faces)
-        if abs(len(cage.faces) - faces) <= _TOLERANCE * faces:
-            fit = fitted(cage, surface, wrap, CLEARANCE * cell)
-            if abs(len(fit.faces) - faces) <= _TOLERANCE * faces:
-                colours = _carried_colours(fit, surface) if mesh.has_colour else None
-                normals = vertex_normals(fit).astype(np.float32)
-                return Mesh(fit.vertices * radius + centre, fit.faces, vertex_colours=colours, normals=normals)
-        cell *= 1.5  # a wider clearance closes handles and joins pieces, each of which costs faces
-    raise MeshError(f"the mesh has too many handles or pieces to be closed with {faces} faces; ask for more")
+        if _near_enough(cage, faces) and _near_enough(fit := fitted(cage, surface, wrap, CLEARANCE * cell), faces):
+            result = Mesh(fit.vertices * radius + centre, fit.faces, normals=vertex_normals(fit))
+            if not mesh.has_colour:
+                return result
+            return replace(result, vertex_colours=_carried_colours(fit, surface), materials=(Material(),))
+    raise MeshError(f"the mesh has too many handles or pieces to be closed with {faces:,} faces; ask for more")
+
+
+def _near_enough(mesh: Mesh, faces: int) -> bool:
+    return abs(len(mesh.faces) - faces) <= _TOLERANCE * faces
+
+
+def _wrappings(surface: Surface, faces: int) -> Iterator[tuple[Mesh, float]]:
+    """Ever looser ones, with their cells. A wider clearance closes handles and joins pieces, which both cost faces."""
+    corners = surface.mesh.vertices.take(surface.mesh.faces.ravel(), axis=0)
+    low, high = corners.min(axis=0), corners.max(axis=0)
+
+    def cell_for(mesh: Mesh) -> float:
+        cell = min(_CELL * ideal_edge(face_areas(mesh).sum(), faces), _LARGEST_CELL)
+        while np.prod((high - low) / cell + 7) > _MOST_NODES:
+            cell *= 1.1
+        return cell
+
+    cell = cell_for(surface.mesh)
+    wrap = wrapping(surface, low, high, cell)
+    if (finer := cell_for(wrap)) < 0.8 * cell:  # much of the area was hidden, or doubled
+        cell, wrap = finer, wrapping(surface, low, high, finer)
+    yield wrap, cell
+    for _ in range(_COARSENINGS):
+        cell *= 1.5
+        yield wrapping(surface, low, high, cell), cell
 
 
 def _near_unit_sphere(mesh: Mesh) -> Mesh:
     """Without far specks, which would stretch the grid, and faces without area, which have no closest point."""
-    near = (np.abs(mesh.vertices) < 1.001).all(axis=1)
+    near = np.abs(mesh.vertices).max(axis=1) < 1.001
     kept = near[mesh.faces].all(axis=1) & (face_areas(mesh) > 1e-14)
+    if not kept.any():
+        raise MeshError("the mesh's faces have almost no area")
     owners = None if mesh.face_materials is None else mesh.face_materials[kept]
     return replace(mesh, faces=mesh.faces[kept], face_materials=owners)
 
