@@ -1,7 +1,6 @@
 """Reading and writing 8-bit sRGB images."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,8 +63,7 @@ def find_images(folder: Path) -> tuple[Asset, ...]:
 def _opened(data: bytes) -> Iterator[Image.Image]:
     too_large = f"the image has more than the limit of {MAX_PIXELS:,} pixels"
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image

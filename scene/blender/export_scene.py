@@ -30,6 +30,8 @@ def show_as_rendered(layer: Any, hidden: bool = False) -> set[str]:
     rendered = {each.name_full for each in layer.collection.objects if not (hidden or each.hide_render)}
     for each in layer.collection.objects:
         each.hide_viewport = False
+        if not hidden:
+            each.hide_set(False)
         each.show_instancer_for_viewport = each.show_instancer_for_render
         for modifier in each.modifiers:
             modifier.show_viewport = modifier.show_render
@@ -114,6 +116,12 @@ def describe(material: Any) -> dict[str, Any]:
     return entry | {"bake": True}
 
 
+def used_materials(mesh: Any) -> dict[int, dict[str, Any]]:
+    materials = list(mesh.materials) or [None]
+    slots = np.unique(array(mesh.loop_triangles, "material_index", 1, np.int32)).tolist()
+    return {slot: describe(materials[min(slot, len(materials) - 1)]) for slot in slots}
+
+
 def make_shaders_emit() -> None:
     """Baking emission then gives the base colour, whatever the finish."""
     for tree in [material.node_tree for material in bpy.data.materials] + list(bpy.data.node_groups):
@@ -183,8 +191,8 @@ def export(blend: str, files: dict[str, str], most_faces: int) -> dict[str, Any]
         if library.is_missing or library.filepath.removeprefix("//") not in files:
             sys.exit(f"it links to {library.filepath!r}, which is missing")
     surfaces = rendered_surfaces(most_faces)
-    described = [[describe(material) for material in list(mesh.materials) or [None]] for mesh, _ in surfaces]
-    images = [image for entries in described for entry in entries for image in entry["images"]]
+    described = [used_materials(mesh) for mesh, _ in surfaces]
+    images = [image for entries in described for entry in entries.values() for image in entry["images"]]
     missing = sorted({image.filepath or image.name for image in images if not find_image(image, files)})
     make_shaders_emit()
     arrays: dict[str, Any] = {}
@@ -193,10 +201,10 @@ def export(blend: str, files: dict[str, str], most_faces: int) -> dict[str, Any]
     for (mesh, matrix), entries in zip(surfaces, described, strict=True):
         # Read before baking, whose trip through edit mode must not bear on the shape.
         corners = array(mesh.loop_triangles, "loops", 3, np.int32)
-        slots = array(mesh.loop_triangles, "material_index", 1, np.int32)[:, 0].clip(0, len(entries) - 1)
+        slots = array(mesh.loop_triangles, "material_index", 1, np.int32)[:, 0]
         positions = array(mesh.vertices, "co", 3)[array(mesh.loops, "vertex_index", 1, np.int32)[:, 0]]
         normals = array(mesh.corner_normals, "vector", 3)
-        baked = bake(mesh, matrix) if not missing and any("bake" in entry for entry in entries) else {}
+        baked = bake(mesh, matrix) if not missing and any("bake" in entry for entry in entries.values()) else {}
         for slot in np.unique(slots):
             entry = entries[slot] | (baked if "bake" in entries[slot] else {})
             loops, faces = np.unique(corners[slots == slot], return_inverse=True)

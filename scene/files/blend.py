@@ -23,7 +23,7 @@ from cuescope.scene.files.limits import MAX_FACES
 from cuescope.scene.files.textures import flipped_uv
 from cuescope.scene.mesh import Material, Mesh
 
-_CONVERSION_VERSION = 1
+_CONVERSION_VERSION = 1  # raise READER_VERSION with it
 _SCRIPT = Path(environment.__file__).with_name("export_scene.py")
 
 

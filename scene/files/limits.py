@@ -3,6 +3,7 @@
 from cuescope.scene.errors import MeshError
 
 MAX_FILE_BYTES = 2**30
+MAX_LINE_BYTES = 2**25
 MAX_FACES = 10_000_000
 MAX_VERTICES = 3 * MAX_FACES
 MAX_PARTS = 100_000  # glTF nodes, and the primitives that they draw

@@ -28,6 +28,8 @@ _STATED_FACES = re.compile(rb"^# Faces: (\d+)", re.MULTILINE)
 
 
 def read_obj(data: bytes, path: Path, colour: bool) -> Mesh:
+    if len(data) > 8 * MAX_FACES:  # a smaller file has no room for too many lines of faces
+        check_limit(data.count(b"\nf "), MAX_FACES, "faces")
     parsed = _Parsed(colour)
     for block in blocks(plain_lines(data)):
         parsed.add(_Lines(block))

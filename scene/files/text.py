@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.scene.errors import MeshError
+from cuescope.scene.files.limits import MAX_LINE_BYTES, check_limit
 
 _BLOCK_BYTES = 2**20
 _NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
@@ -18,6 +19,7 @@ def blocks(text: bytes) -> Iterator[bytes]:
     start = 0
     while start < len(text):
         end = text.find(b"\n", start + _BLOCK_BYTES) + 1 or len(text)
+        check_limit(end - start - _BLOCK_BYTES, MAX_LINE_BYTES, "bytes in one line")
         yield text[start:end]
         start = end
 

@@ -89,10 +89,13 @@ def test_the_up_axis_becomes_y_without_a_mirror(tmp_path, up):
 def test_refusals(tmp_path):
     with (tmp_path / "huge.obj").open("wb") as file:
         file.truncate(2**30 + 1)
+    with (tmp_path / "line.obj").open("wb") as file:
+        file.truncate(2**26)
     many = f"ply\nformat ascii 1.0\nelement vertex 3\n{XYZ}element face 10000001\nend_header\n"
     write_files(tmp_path, {"a.fbx": "x", "many.ply": many, "page.glb": "<!DOCTYPE html>", "folder.obj/a": "x"})
     causes = {
         "huge.obj": "limit is 1,073,741,824",
+        "line.obj": "bytes in one line",
         "many.ply": "limit is 10,000,000",
         "a.fbx": "unknown mesh format '.fbx'",
         "page.glb": "not a glTF file",

@@ -28,7 +28,7 @@ def test_bad_images_name_file_and_cause(tmp_path):
     causes = {
         "not an image": b"some text",
         "cut off": png((1, 2, 3), (64, 64))[:60],
-        "limit of 80,000,000 pixels": png(0, (10000, 10000), "1"),
+        "limit of 80,000,000 pixels": png(0, (9000, 9000), "1"),
     }
     for cause, data in causes.items():
         with pytest.raises(InputError, match=f"a.png: .*{cause}"):

@@ -52,7 +52,9 @@ cube(6, feed=checker)
 repeated = cube(8).modifiers.new("twice", "ARRAY")
 repeated.show_viewport = False
 cube(-20).hide_render = True
-cube(12).hide_viewport = True
+out_of_sight = cube(12)
+out_of_sight.hide_set(True)
+out_of_sight.hide_viewport = True
 bpy.ops.curve.primitive_bezier_circle_add(radius=0.5, location=(14, 0, 0))
 bpy.context.object.data.dimensions, bpy.context.object.data.fill_mode = "2D", "BOTH"
 bpy.ops.object.light_add()
