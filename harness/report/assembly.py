@@ -108,7 +108,7 @@ def _section(view: DatasetView, folder: ReportFolder) -> Section:
         markup = _templates.get_template("heat_map.html").render(table=table, protocol=display.protocol_of(view.lock))
         folder.provide(f"data/effects-{view.slug}-{number}.js", markup)
     drawings = {
-        "radars": [*radars.quality(view), *radars.reliance(view)],
+        "radars": [*radars.quality(view), *radars.robustness(view)],
         "effects": grids.heat_maps(view, tables["effects"]),
         "curves": curves.strength_curves(view),
         "correlations": grids.correlation_matrices(view),

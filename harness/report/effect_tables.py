@@ -39,13 +39,14 @@ def heat_map(view: DatasetView, column: LockedColumn) -> Table:
             if (row := by_cell.get((model, condition))) is None:
                 cells.append(Cell(note="not run"))
                 continue
-            harm = harm_of(row, column)
+            harm, warnings = harm_of(row, column), dict(_warnings(row, column))
             count = f" n={row['n']}" if row["n"] not in (0, common_count) else ""
             cells.append(
                 Cell(
                     score(row["effect"], column, signed=True) + "*" * bool(row["significant"]),
                     span(row["low"], row["high"], column) + count,
-                    warning="; ".join(_warnings(row, column)),
+                    warning="; ".join(warnings.values()),
+                    mark=" ".join(warnings),
                     strong=bool(row["significant"]),
                     colour="" if harm is None else diverging(harm, reach),
                     opens=view.address(model, condition, column),
@@ -67,14 +68,14 @@ def heat_map(view: DatasetView, column: LockedColumn) -> Table:
     return Table(f"effects-{view.slug}{suffix}", caption, header, rows, effects)
 
 
-def _warnings(row: Row, column: LockedColumn) -> Iterator[str]:
+def _warnings(row: Row, column: LockedColumn) -> Iterator[tuple[str, str]]:
     if row["failed"]:
         counting = score(row["effect_with_failures"], column, signed=True)
-        yield f"{percent(row['failure_rate'])} failed: {counting} if counted"
+        yield f"†{counting}", f"{percent(row['failure_rate'])} failed: {counting} if counted"
     if row["unseen"]:
-        yield "not seen"
+        yield "?", "not seen"
     if row["pending"]:
-        yield f"{row['pending']} pending"
+        yield "…", f"{row['pending']} pending"
 
 
 def _details(row: Row, column: LockedColumn) -> Iterator[str]:

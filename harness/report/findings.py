@@ -48,11 +48,15 @@ def _reliance(cues: Sequence[Row], column: LockedColumn) -> Iterator[str]:
         strongest = list({row["family"]: row for row in single[::-1]}.values())
         strongest = [row for row in single if row in strongest]
         if strongest:
-            yield f"It relies on {listed([row['family'] for row in strongest])}."
+            yield _relying([row["family"] for row in strongest])
         yield f"Its {title_of(column)} suffers most under {_with_effects(strongest or hurting, column)}."
     elif unsure and count < ENOUGH_OBJECTS:
-        yield f"With {counted(count, 'object')} there are too few to tell which cues it relies on."
-        if hints := [row for row in unsure if (harm_of(row, column) or 0) > 0]:
+        hints = [row for row in unsure if (harm_of(row, column) or 0) > 0]
+        clear = [row for row in hints if (row["low_with_failures"] or 0) * (row["high_with_failures"] or 0) > 0]
+        likely = list(dict.fromkeys(row["family"] for row in clear if row["family"] != "combination"))
+        verdict = f"be sure, but it seems to rely on {listed(likely)}" if likely else "tell which cues it relies on"
+        yield f"Too few objects ({count}) to {verdict}."
+        if hints:
             yield f"So far its {title_of(column)} suffers most under {_with_effects(hints, column)}."
     elif seen:
         yield f"No condition makes its {title_of(column)} significantly worse."
@@ -67,6 +71,12 @@ def _reliance(cues: Sequence[Row], column: LockedColumn) -> Iterator[str]:
         yield f"No effect is established for {names}; the data allow changes of up to {worst}."
     if significant and count < ENOUGH_OBJECTS:
         yield f"With only {counted(count, 'object')}, take the intervals as rough."
+
+
+def _relying(cues: Sequence[str]) -> str:
+    if len(cues) <= _MOST_LISTED:
+        return f"It relies on {listed(cues)}."
+    return f"It relies most on {listed(cues[:_MOST_LISTED])}, and also on {listed(cues[_MOST_LISTED:])}."
 
 
 def _with_effects(rows: Sequence[Row], column: LockedColumn) -> str:

@@ -10,7 +10,7 @@ _SPELLINGS = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*`'"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "-": "{-}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "-": "{-}", "\N{NO-BREAK SPACE}": "~"}
     | {MINUS: "$-$", TIMES: r"$\times$", NOTHING: "--", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "°": r"$^\circ$"}
 )
 

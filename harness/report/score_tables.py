@@ -28,7 +28,7 @@ _REFERENCES = {
 
 
 def heading_of(column: LockedColumn) -> str:
-    arrow = {True: " ↑", False: " ↓", None: ""}[column.higher_is_better]
+    arrow = {True: "\N{NO-BREAK SPACE}↑", False: "\N{NO-BREAK SPACE}↓", None: ""}[column.higher_is_better]
     return capitalised(title_of(column)).replace(" distance", "") + arrow
 
 
@@ -129,7 +129,7 @@ def failure_modes(analysis: Analysis) -> Table:
         rows.append(
             cells + [estimate_cell(by_score.get((*key, each.name)), "mean", each, signed=False) for each in columns]
         )
-    header = ["Model", "Data set", *["Symmetry F1 ↑", "False positives ↓", "False-positive rate ↓"] * bool(by_model)]
+    header = ["Model", "Data set", *[heading_of(SYMMETRY), "False positives", "False-positive rate"] * bool(by_model)]
     caption = "Symmetry and diagnostic scores on original images, with 95% intervals."
     caption += " A false positive is a symmetric prediction of an asymmetric object." * bool(by_model)
     values = pl.concat([symmetry.drop("condition"), means.drop("kind")], how="diagonal")

@@ -13,6 +13,7 @@ class Cell:
     text: str = display.NOTHING
     note: str = ""  # in small print
     warning: str = ""
+    mark: str = ""  # the warning, as short as a figure needs it
     strong: bool = False
     muted: bool = False
     colour: str = ""  # of the background

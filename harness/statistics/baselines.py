@@ -21,7 +21,10 @@ from cuescope.harness.statistics.tabulate import (
     texts,
     with_holm,
 )
+from cuescope.metrics.groups import BUILT_IN
 from cuescope.scene.mesh import Floats
+
+_AT_MOST_ONE = "fscore|ssim|iou|coverage|share|symmetric|mirrored|consistency"
 
 
 def means_table(panels: dict[str, list[Panel]], lock: Lock, columns: Sequence[LockedColumn]) -> pl.DataFrame:
@@ -47,7 +50,11 @@ def means_table(panels: dict[str, list[Panel]], lock: Lock, columns: Sequence[Lo
                 samples.add((dataset, panel.model, "original", column.name), values)
             for model, kind, values in references:
                 samples.add((dataset, model, kind, column.name), np.where(left_out, np.nan, values))
-    return samples.table("mean", lock.settings["seed"]).drop("p")
+    # With few objects an interval can reach past what its score can be.
+    built_in = pl.col("metric").is_in([column.name for column in columns if column.group in BUILT_IN])
+    least = pl.when(built_in & (pl.col("mean") >= 0)).then(0.0).otherwise(-np.inf)
+    most = pl.when(built_in & pl.col("metric").str.contains(_AT_MOST_ONE)).then(1.0).otherwise(np.inf)
+    return samples.table("mean", lock.settings["seed"]).drop("p").with_columns(pl.col("low", "high").clip(least, most))
 
 
 def dataset_differences(panels: dict[str, list[Panel]], lock: Lock, columns: Sequence[LockedColumn]) -> pl.DataFrame:

@@ -60,7 +60,9 @@ def score(value: float | None, column: LockedColumn, *, signed: bool = False) ->
 
 
 def span(low: float | None, high: float | None, column: LockedColumn) -> str:
-    return "" if low is None or high is None else f"[{score(low, column)}, {score(high, column)}]"
+    if low is None or high is None:
+        return ""
+    return "[0, 0]" if low == high == 0 else f"[{score(low, column)}, {score(high, column)}]"
 
 
 def percent(share: float | None) -> str:

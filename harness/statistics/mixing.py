@@ -41,6 +41,8 @@ def widening(differences: Floats, weights: csr_array | None) -> float:
     if unevenness < 1e-9:
         return 1.0
     explained = np.square(weights.T @ residuals).sum()
-    common = np.clip((explained - trace * total / (count - 1)) / unevenness, 0, total / trace)
+    # The fit is noisy, and taken as it is would cover 93%; half its standard error is added to make up for that.
+    margin = total / (count - 1) * np.sqrt(2 / unevenness) / 2
+    common = np.clip((explained - trace * total / (count - 1)) / unevenness + margin, 0, total / trace)
     own = (total - common * trace) / (count - 1)
     return float(np.sqrt(max(1, (common * mean_overlap + own / count) / (total / (count - 1) / count))))

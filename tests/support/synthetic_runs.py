@@ -11,6 +11,7 @@ from cuescope.harness.results import KEYS, PROVENANCE, STATE, Run
 from cuescope.metrics import Settings
 
 FLOOR, CHANCE = 0.012, 0.14
+AWKWARD = r"""=1+1 </script><img src=x onerror="window.broken=1"> $\\alpha^{_}$ \input{x} 5% & #[é]~/../"""
 STRENGTHS = {"weak": 10, "medium": 30, "strong": 60, "2": 2, "4": 4, "10": 10, "20": 20}
 
 
@@ -101,12 +102,15 @@ def synthetic_run(effects, objects=30, *, folder="run", views=1, seeds=1, seed=0
 
     `spread` holds the keywords of `_model_rows`. A model's `original` entry is its mean score.
     """
-    rng = np.random.default_rng(seed)
     sizes = objects if isinstance(objects, dict) else {"set": objects}
     datasets = {name: [f"{name}_{index:04}" for index in range(size)] for name, size in sizes.items()}
     lock = lock_of(datasets, effects, [name for each in effects.values() for name in each], views, seeds, columns)
-    parts = []
-    for dataset, names in datasets.items():
+    return run_of_lock(lock, effects, folder, seed, **spread)
+
+
+def run_of_lock(lock, effects, folder, seed=0, **spread):
+    rng, parts = np.random.default_rng(seed), []
+    for dataset, names in ((each.name, list(each.objects)) for each in lock.datasets):
         truths = {"difficulty": rng.gamma(9, 1 / 9, len(names)), "symmetric": rng.random(len(names)) < 0.5}
         for model, sizes in effects.items():
             rows = _model_rows(rng, names, truths, {"original": 0.05} | sizes, lock, **spread)
@@ -114,7 +118,7 @@ def synthetic_run(effects, objects=30, *, folder="run", views=1, seeds=1, seed=0
     results = table_of(pl.concat(parts), lock)
     originals = results.filter(condition="original", status="ok").filter(~pl.col("model").str.starts_with("ceiling"))
     neighbour = pl.col("object").shift(1).over("dataset", "model", "view", "seed").fill_null(pl.col("object"))
-    chance = originals.with_columns(partner=neighbour, chamfer=CHANCE + pl.col("chamfer") / 10)
+    chance = originals.with_columns(pl.col("^chamfer$") / 10 + CHANCE, partner=neighbour)
     mixes = results.filter(pl.col("condition").str.contains("shape/")).select(list(KEYS))
     scores = results.filter(condition="original").drop("condition").rename({"object": "partner"})
     neighbour = (

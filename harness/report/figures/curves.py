@@ -20,7 +20,11 @@ from cuescope.harness.report.table import distinct
 from cuescope.harness.report.view import DatasetView, slug_of
 from cuescope.harness.statistics.display import title_of
 
-_UNITS = {"silhouette": "pixels at 512", "occlusion": "occluder's scale", "continuity": "cell size in pixels"}
+_UNITS = {
+    "silhouette": "Growth or step (pixels at 512)",
+    "occlusion": "Occluder's scale",
+    "continuity": "Cell size (pixels)",
+}
 _MOST_TICKS = 7
 
 
@@ -36,7 +40,7 @@ def strength_curves(view: DatasetView) -> Iterator[Drawing]:
         rows = effects.filter(pl.col("condition").is_in(list(strengths)))
         if rows["condition"].n_unique() > 1:
             rows = rows.with_columns(strength=pl.col("condition").replace_strict(strengths, return_dtype=pl.Float64))
-            yield _curve(view, name, slug_of(name, slugs), rows, _UNITS.get(conditions[0].family, "strength"))
+            yield _curve(view, name, slug_of(name, slugs), rows, _UNITS.get(conditions[0].family, "Strength"))
 
 
 def _curve(view: DatasetView, name: str, slug: str, rows: pl.DataFrame, unit: str) -> Drawing:

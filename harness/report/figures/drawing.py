@@ -19,6 +19,7 @@ COLUMN_WIDTH = 3.4  # inches
 GREY = "#6a737d"
 RULE = "#d8dce1"
 _LONGEST_LABEL = 48
+_DPI = 250
 _STYLE = {
     "font.size": 8,
     "axes.titlesize": 9,
@@ -28,13 +29,14 @@ _STYLE = {
     "axes.linewidth": 0.6,
     "lines.linewidth": 1.3,
     "lines.markersize": 3.6,
+    "text.hinting": "no_hinting",  # so that text is as wide in every format
     "text.color": INK,
     "text.parse_math": False,  # a name with dollar signs is no formula
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.hashsalt": "cuescope",
 }
 _FORMATS: dict[str, dict[str, Any]] = {
-    "png": {"dpi": 250, "pil_kwargs": {"compress_level": 3}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
     "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},
 }
@@ -66,7 +68,7 @@ def house_style() -> Iterator[None]:
 
 
 def blank(width: float, height: float) -> Figure:
-    figure = Figure(figsize=(width, height))
+    figure = Figure(figsize=(width, height), dpi=_DPI)
     FigureCanvasAgg(figure)
     return figure
 

@@ -16,6 +16,7 @@ from cuescope.harness.statistics.display import number, title_of
 
 _EMPTY = "#ffffff"
 _MOST_CONDITIONS_IN_A_FIGURE = 64
+_KEY = {"†": "with failures counted.", "?": "not seen by the network.", "…": "unfinished."}
 _INDEPENDENT = {"seeds": "separate seeds", "repeat": "repeat as a second baseline", "views": "separate views"}
 
 
@@ -29,10 +30,12 @@ def heat_maps(view: DatasetView, table: Table) -> Iterator[Drawing]:
         headings = [label(name).replace(" (", "\n(") for name in table.header[1:]]
         longest = max(len(line) for lines in [headings, *texts] for text in lines for line in text.split("\n"))
         figure, axes = _grid(cells, texts, max(0.55, 0.062 * longest + 0.12), 0.23 if roomy else 0.17)
-        _label_grid(axes, [label(row[0].text) for row in rows], headings, top=True)
+        _label_grid(axes, ["original (score)", *(label(row[0].text) for row in rows[1:])], headings, top=True)
         axes.set_title(f"Change in {title_of(view.main)} on {label(view.name)}", pad=8)
-        key = "Red is worse. *: significant (Holm)."
-        key += "\n†: with failures or other cautions, see the table." * any(c.warning for row in cells for c in row)
+        marks = "".join(cell.mark for row in cells for cell in row)
+        key = "\n".join(
+            ["Red is worse. *: significant (Holm).", *(f"{m}: {text}" for m, text in _KEY.items() if m in marks)]
+        )
         axes.annotate(
             key, (1, 0), (0, -4), "axes fraction", "offset points", ha="right", va="top", size=6.5, color=GREY
         )
@@ -41,7 +44,7 @@ def heat_maps(view: DatasetView, table: Table) -> Iterator[Drawing]:
 
 def _effect_text(cell: Cell, roomy: bool) -> str:
     interval = cell.note if roomy and cell.text != "0" else ""
-    return f"{cell.text}{'†' * bool(cell.warning)}  {interval}".strip()
+    return " ".join(filter(None, [cell.text, interval, cell.mark]))
 
 
 def correlation_matrices(view: DatasetView) -> Iterator[Drawing]:
@@ -73,6 +76,7 @@ def correlation_matrices(view: DatasetView) -> Iterator[Drawing]:
             key = "below: shared baseline; above: independent"
             axes.annotate(key, (0.5, 1), (0, 3), "axes fraction", "offset points", ha="center", size=6.5, color=GREY)
             caption += f". Below the diagonal, the shared baseline; above it, {_INDEPENDENT[upper]}."
+        caption += f" A value near 0 is uncertain by about ±{1.96 / np.sqrt(min(rows['n']) - 1):.2f}."
         yield Drawing(f"correlation-{view.slug}-{index + 1}", caption, figure)
 
 
@@ -82,7 +86,7 @@ def _counts(rows: pl.DataFrame) -> str:
 
 
 def _rho_cell(rho: float | None) -> Cell:
-    return Cell("") if rho is None else Cell(number(rho, 2), colour=diverging(rho, 1))
+    return Cell("") if rho is None else Cell(number(round(rho, 2) + 0.0, 2), colour=diverging(rho, 1))
 
 
 def _grid(

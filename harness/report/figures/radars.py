@@ -1,4 +1,4 @@
-"""The paper's two summaries: quality on original images, and reliance on each cue."""
+"""The paper's two summaries: quality on original images, and robustness to the loss of each cue."""
 
 from collections.abc import Iterator
 
@@ -46,17 +46,14 @@ def quality(view: DatasetView) -> Iterator[Drawing]:
         yield Drawing(f"quality-{view.slug}", caption, _radar(view, spokes, "Quality", set()))
 
 
-def reliance(view: DatasetView) -> Iterator[Drawing]:
+def robustness(view: DatasetView) -> Iterator[Drawing]:
     rows = view.rows(view.analysis.cue_effects).drop_nulls("effect")
     effects = keyed(rows, "model", "cue")
     harms = {
         cue: np.array([effects.get((model, cue), {}).get("effect") for model in view.models], np.float64)
         for cue in distinct(rows, "cue")
     }
-    meanings = [
-        names.replace(", ", " and ") if names.count(",") < 2 else f"the mean of {names.count(',') + 1} {cue} conditions"
-        for cue, names in rows.select("cue", "conditions").unique(maintain_order=True).iter_rows()
-    ]
+    meanings = [_meaning(*each) for each in rows.select("cue", "conditions").unique(maintain_order=True).iter_rows()]
     for other, differences in _against_zeroverse(view):
         harms["Zeroverse"] = differences
         meanings.append(f"the unpaired difference to {other}")
@@ -64,14 +61,20 @@ def reliance(view: DatasetView) -> Iterator[Drawing]:
         return
     harms = {cue: -values if view.main.higher_is_better else values for cue, values in harms.items()}
     largest = max(0, np.nanmax(list(harms.values())))
-    spokes = {capitalised(label(cue)): np.maximum(values, 0) / (largest or 1) for cue, values in harms.items()}
+    spokes = {capitalised(label(cue)): 1 - np.maximum(values, 0) / (largest or 1) for cue, values in harms.items()}
     saturated = set(view.rows(view.analysis.effects, view.main).filter("saturated")["model"])
     caption = (
-        f"Reliance on each cue on {view.name}: the loss in {title_of(view.main)}, with failures counted, as a share of "
-        f"the largest ({score(largest, view.main)}). Gains are drawn as 0. The axes are {listed(meanings)}."
+        f"Robustness on {view.name}: the further in, the more a model relies on the cue. The rim is no loss in "
+        f"{title_of(view.main)} and the centre the largest, {score(largest, view.main)}, with failures counted. "
+        f"The axes are {listed(meanings)}."
     )
     caption += " A dashed model starts near chance, and has little to lose." * bool(saturated)
-    yield Drawing(f"reliance-{view.slug}", caption, _radar(view, spokes, "Reliance on cues", saturated))
+    yield Drawing(f"robustness-{view.slug}", caption, _radar(view, spokes, "Robustness", saturated))
+
+
+def _meaning(cue: str, conditions: str) -> str:
+    count = conditions.count(f"{cue}/")
+    return f"the mean of {count} {cue} conditions" if count > 1 else conditions
 
 
 def _against_zeroverse(view: DatasetView) -> Iterator[tuple[str, Floats]]:

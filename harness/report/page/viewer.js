@@ -33,7 +33,8 @@ void main() {
   float key = max(dot(normal, normalize(vec3(-0.45, 0.65, 0.6))), 0.0);
   float light = coloured ? 0.5 + 0.2 * abs(normal.z) + 0.4 * key : 0.3 + 0.25 * abs(normal.z) + 0.55 * key;
   vec3 base = coloured ? tint * texture(picture, texel).rgb : plain.rgb;
-  pixel = vec4(min(base * light, 1.0) * plain.a, plain.a);
+  vec3 sheen = (1.0 - base) * 0.2 * key * key; // lets a black surface show its shape
+  pixel = vec4(min(base * light + sheen, 1.0) * plain.a, plain.a);
 }`;
 
 const CLAY = [0.8, 0.8, 0.78, 1];
@@ -185,7 +186,7 @@ class Viewer {
     gl.uniform1f(this.uniform("zoom"), this.zoom);
     const truth = this.panes.find((pane) => pane.isTruth);
     for (const pane of this.panes) {
-      const side = Math.max(1, Math.round(pane.canvas.clientWidth * devicePixelRatio));
+      const side = Math.max(1, Math.round(pane.canvas.clientWidth * Math.max(2, devicePixelRatio)));
       if (gl.canvas.width !== side || gl.canvas.height !== side) gl.canvas.width = gl.canvas.height = side;
       gl.viewport(0, 0, side, side);
       gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
