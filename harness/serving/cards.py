@@ -50,6 +50,7 @@ class Card(_Strict):
     upstream: Upstream | None = None
     weights: tuple[HubWeights, ...] = ()
     watch: tuple[str, ...] = ()  # files and folders elsewhere that belong to its identity
+    watch_packages: bool = True  # so do the names and versions of the packages in its environment
     ignore: tuple[str, ...] = ()  # patterns of names in its folder that do not
     folder: Path = Field(exclude=True)  # where the card was read
 

@@ -90,6 +90,9 @@ class ComposeServer(Server):
         super().__init__(address)
         self._container = container
         self.image_id = ask_docker("inspect", "--format={{.Image}}", container)
+        deadline = time.monotonic() + 30  # it may have been started a moment ago
+        while not _answers(address) and not self.death() and time.monotonic() < deadline:
+            time.sleep(0.2)
 
     def death(self) -> str | None:
         state = json.loads(ask_docker("inspect", "--format={{json .State}}", self._container) or "null")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Generator
@@ -11,7 +12,7 @@ from typing import Any, Callable
 
 import yaml
 
-from cuescope.server.identity import Identity
+from cuescope.server.identity import Identity, installed_packages
 from cuescope.server.pipe import Message
 from cuescope.server.process import ModelProcess
 
@@ -31,7 +32,7 @@ class ModelHost:
         self.folder, self.inputs = folder, inputs
         self.on_loaded: Callable[[bool], None] = lambda loaded: None
         self._python = python
-        self._identities: dict[tuple[tuple[str, ...], ...], Identity] = {}
+        self._identities: dict[object, Identity] = {}
         self._turn = threading.Lock()
         self._process: ModelProcess | None = None
         self._loaded_identity = ""
@@ -42,8 +43,10 @@ class ModelHost:
 
     def identity(self, card: dict[str, Any], *, folder_only: bool = False) -> str:
         watch, ignore = tuple(card.get("watch", ())), tuple(card.get("ignore", ()))
-        fresh = Identity(self.folder, watch, ignore, self.inputs)
-        return self._identities.setdefault((watch, ignore), fresh).current(folder_only=folder_only)
+        in_harness = card.get("embedded") and self._python == sys.executable
+        packages = "" if in_harness or not card.get("watch_packages", True) else installed_packages(self._python)
+        fresh = Identity(self.folder, watch, ignore, self.inputs, packages)
+        return self._identities.setdefault((watch, ignore, packages), fresh).current(folder_only=folder_only)
 
     def answer(self, request: Message, timeout: float, wanted: Callable[[], bool]) -> Progress:
         """Yields while waiting for a turn or for loading. `wanted` is false once the client has gone."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import subprocess
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 
 RUNTIME_VERSION = "1"  # raise it when the runtime changes what a model is given, or what is made of its answer
@@ -17,6 +19,12 @@ _RUNTIME = Path(__file__).parent
 _LITTER = (".*", "__pycache__", "*~")
 _NOT_THE_MODEL = (*_LITTER, "*.md", "*.log", "*.out", "study*.yaml", "runs")
 _FOREIGN_FOLDER_MARKS = ("pyvenv.cfg", "conda-meta", "study.lock.yaml")
+_LIST_PACKAGES = """
+import os, sys
+sys.version_info >= (3, 9) or sys.exit("it is older than Python 3.9")
+names = (name for folder in sys.path if folder and os.path.isdir(folder) for name in os.listdir(folder))
+print(sys.version_info[:2], sorted({name for name in names if name.endswith((".dist-info", ".egg-info"))}))
+"""
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest that file systems stamp files with
 
 _Root = tuple[str, Path, tuple[str, ...]]  # a role, a file or folder, and the patterns to pass over in it
@@ -25,7 +33,10 @@ _Root = tuple[str, Path, tuple[str, ...]]  # a role, a file or folder, and the p
 class Identity:
     """Follows the files as they change, and reads again only those that have."""
 
-    def __init__(self, folder: Path, watch: Sequence[str], ignore: Sequence[str], inputs: dict[str, Path]) -> None:
+    def __init__(
+        self, folder: Path, watch: Sequence[str], ignore: Sequence[str], inputs: dict[str, Path], packages: str = ""
+    ) -> None:
+        self._packages = packages
         ignored = (*_NOT_THE_MODEL, *ignore)
         self._roots: list[_Root] = [
             ("folder", folder, ignored),
@@ -47,7 +58,8 @@ class Identity:
                 for role, root, ignored in self._roots + ([] if folder_only else self._outer_roots)
                 for path in _files(root, ignored)
             ]
-        return hashlib.sha256(json.dumps([RUNTIME_VERSION, listing]).encode()).hexdigest()[:32]
+        parts = [RUNTIME_VERSION, listing, "" if folder_only else self._packages]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
     def _hash(self, path: Path) -> str:
         now, status = time.time_ns(), path.stat()
@@ -61,6 +73,15 @@ class Identity:
         if abs(now - status.st_ctime_ns) > _CLOCK_TICK_NS:  # or else a second write could leave the same stamp
             self._hashes[path] = (stamp, digest.hexdigest())
         return digest.hexdigest()
+
+
+@cache
+def installed_packages(python: str) -> str:
+    """Names and versions, as they were when first asked for. Outside an image, these stand for the image's id."""
+    finished = subprocess.run([python, "-c", _LIST_PACKAGES], capture_output=True, text=True, cwd=os.sep)
+    if finished.returncode:
+        raise OSError(f"{python} cannot run a model: {finished.stderr.strip()}")
+    return finished.stdout
 
 
 def _files(path: Path, ignored: Iterable[str], above: frozenset[Path] = frozenset()) -> Iterator[Path]:

@@ -25,6 +25,7 @@ class ModelProcess:
         self._kills_before = _out_of_memory_kills()
         self._scratch = tempfile.mkdtemp(prefix="cuescope-model-")  # upstreams write into the working directory
         self._connection, theirs = multiprocessing.Pipe()
+        search_path = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         with theirs:
             self._process = subprocess.Popen(
                 [python, "-u", str(Path(__file__).with_name("launch.py")), str(theirs.fileno())],
@@ -32,6 +33,7 @@ class ModelProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=sys.stderr,
                 cwd=self._scratch,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in search_path)},
                 start_new_session=True,
             )
         self._guard = subprocess.Popen(

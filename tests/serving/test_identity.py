@@ -1,5 +1,6 @@
 import os
 import shutil
+import venv
 
 import numpy as np
 import pytest
@@ -62,6 +63,21 @@ def test_identity_is_about_contents_and_not_places_or_litter(tmp_path):
     assert identity.current() == before
     (tmp_path / "b" / "src" / "network.py").write_text("layers = 2")
     assert identity.current() != before
+
+
+def test_the_packages_of_an_authors_environment_count(tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+
+    def identity():
+        with open_service(ModelEntry(name="inflate", python=tmp_path / "env"), tmp_path) as service:
+            return service.identity
+
+    (packages / "network-1.0.dist-info").mkdir()
+    before = identity()
+    assert identity() == before
+    (packages / "network-1.0.dist-info").rename(packages / "network-1.1.dist-info")
+    assert identity() != before
 
 
 def test_options_count_by_value(tmp_path):
