@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# As pip does, trust the certificates that the system trusts.
+export UV_SYSTEM_CERTS ?= true
 
 .PHONY: install demo test check pins
 
@@ -24,6 +26,7 @@ pins: $(BIN)/uv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[cluster,dev]'
+	ci/libatomic $(BIN)/python
 	touch $@
 
 $(BIN)/uv:

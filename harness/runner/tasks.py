@@ -138,6 +138,8 @@ def _failing_as(status: str, mesh_status: str | None = None) -> Iterator[None]:
 def _as_failure(error: Exception, status: str, mesh_status: str | None) -> RowFailedError:
     if isinstance(error, (RowFailedError, *_NO_FAULT_OF_THE_ROW)):
         raise error
+    if isinstance(error, ImportError):  # every row would fail alike
+        raise PrerequisiteError(f"a worker cannot import a package: {error}") from error
     if isinstance(error, MemoryError):
         return RowFailedError("score_error", "the worker ran out of memory")
     if isinstance(error, InputError):

@@ -35,7 +35,9 @@ def test_the_papers_studies_plan_as_documented(checkout, name, objects):
     assert all(model.card().gpu for model in plan.study.models)
     assert sum(entry.limit or entry.zeroverse for entry in plan.study.objects) == objects
     rows = objects * plan.study.views * len(plan.conditions) * len(plan.study.models)
-    documented = next(line for line in (ROOT / "docs" / "paper.md").read_text().splitlines() if f"`{name}.yaml`" in line)
+    documented = next(
+        line for line in (ROOT / "docs" / "paper.md").read_text().splitlines() if f"`{name}.yaml`" in line
+    )
     assert f"| {rows:,} |" in documented
 
 
