@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,23 +20,21 @@ from cuescope.scene.render.scene import Scene
 
 def render_inputs(shot: Shot, variants: Sequence[tuple[Step, ...]], library: Library) -> list[Pixels | Exception]:
     """An image, or the reason why there is none, for each tuple of scene steps."""
-
-    @cache
-    def scene_after(steps: tuple[Step, ...]) -> Scene:
-        if steps:
-            return _change_scene(steps[-1], scene_after(steps[:-1]), shot, library)
-        return Scene(shot.source.load(), shot.camera, environment(shot.light, shot.camera, shot.seed))
-
+    base = cache(partial(_lit_scene, shot))
     scenes: dict[tuple[Step, ...], Scene] = {}
     outcomes: dict[tuple[Step, ...], Pixels | Exception] = {}
     for steps in variants:
         try:
-            scenes[steps] = scene_after(steps)
+            scenes[steps] = _after(steps, base(), shot, library)
         except Exception as error:
             outcomes[steps] = error
     images = render(list(scenes.values()), shot.resolution, shot.seed, shot.renderer, shot.samples)
     outcomes.update(zip(scenes, images, strict=True))
     return [outcomes[steps] for steps in variants]
+
+
+def scene_of(shot: Shot, steps: Sequence[Step], library: Library) -> Scene:
+    return _after(steps, _lit_scene(shot), shot, library)
 
 
 def truth_of(shot: Shot, steps: Sequence[Step], library: Library) -> Mesh:
@@ -52,10 +50,7 @@ def contributors(shot: Shot, steps: Sequence[Step], library: Library) -> tuple[s
 def camera_of(shot: Shot, steps: Sequence[Step]) -> Camera:
     """The camera that takes the image. Nothing is loaded."""
     scene = Scene(Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32)), shot.camera, None)
-    for step in steps:
-        if step.cue.stage is Stage.CAMERA:
-            scene = _change_scene(step, scene, shot, Library())
-    return scene.camera
+    return _after([step for step in steps if step.cue.stage is Stage.CAMERA], scene, shot, Library()).camera
 
 
 def apply_step(step: Step, image: Pixels, shot: Shot, library: Library) -> Pixels:
@@ -80,11 +75,18 @@ def finish_edit(step: Step, before: Pixels, edited: Pixels, shot: Shot) -> Pixel
     return _black_where_transparent(np.dstack([np.asarray(picture.convert("RGB")), before[..., 3]]))
 
 
+def _lit_scene(shot: Shot) -> Scene:
+    return Scene(shot.source.load(), shot.camera, environment(shot.light, shot.camera, shot.seed))
+
+
 def _true_scene(shot: Shot, steps: Sequence[Step], library: Library) -> Scene:
-    scene = Scene(shot.source.load(), shot.camera, None)
+    unlit = Scene(shot.source.load(), shot.camera, None)
+    return _after([step for step in steps if step.changes_truth], unlit, shot, library)
+
+
+def _after(steps: Sequence[Step], scene: Scene, shot: Shot, library: Library) -> Scene:
     for step in steps:
-        if step.changes_truth:
-            scene = _change_scene(step, scene, shot, library)
+        scene = _change_scene(step, scene, shot, library)
     return scene
 
 

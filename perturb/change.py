@@ -19,7 +19,7 @@ def input_change(
     images = [_premultiplied(received), _premultiplied(original_received)]
     boxes = np.array([box or (0, 0, resolution, resolution) for box in (crop, original_crop)], float).reshape(2, 2, 2)
     if images[0].shape == images[1].shape and np.array_equal(*boxes):
-        return float((cv2.absdiff(*images) > _ROUNDING).any(axis=-1).mean())
+        return float(_any_above(cv2.absdiff(*images), _ROUNDING).mean())
     # One pixel of the common grid is as large as the coarsest pixel that either image has been through.
     pitch = max(1, *(((box[1] - box[0]) / image.shape[1::-1]).max() for image, box in zip(images, boxes, strict=True)))
     origin = boxes[:, 0].min(axis=0)
@@ -29,7 +29,9 @@ def input_change(
     (first, in_first), (second, in_second) = (
         _placed(image, (box - origin) / pitch, size, background) for image, box in zip(images, boxes, strict=True)
     )
-    differs = _beyond(first, second) | _beyond(second, first)
+    # Fine detail comes through two resamplings differently, so a difference has to outlast a slight blur.
+    soft = [cv2.GaussianBlur(image, (5, 5), 0.8) for image in (first, second)]
+    differs = _any_above(cv2.absdiff(first, second), _RESAMPLING) & (_beyond(*soft) | _beyond(*soft[::-1]))
     return float(differs[in_first | in_second].mean())
 
 
@@ -47,11 +49,15 @@ def _placed(image: Pixels, box: Floats, size: NDArray[np.int_], background: Floa
     matrix = np.column_stack([np.diag(zoom), box[0] + zoom / 2 - 0.5])
     placed = cv2.warpAffine(image, matrix, size.tolist(), borderValue=background.tolist())
     covered = cv2.warpAffine(np.ones(image.shape[:2], np.uint8), matrix, size.tolist()) > 0
-    return np.asarray(cv2.GaussianBlur(placed, (5, 5), 0.8)), covered
+    return placed, covered
 
 
 def _beyond(image: Pixels, other: Pixels) -> NDArray[np.bool_]:
     """Where a pixel lies outside the range of the other image's pixels around it, which resampling cannot explain."""
     around = np.ones((3, 3), np.uint8)
     excess = cv2.max(cv2.subtract(image, cv2.dilate(other, around)), cv2.subtract(cv2.erode(other, around), image))
-    return np.asarray((excess > _RESAMPLING).any(axis=-1))
+    return _any_above(excess, _RESAMPLING)
+
+
+def _any_above(image: Pixels, level: int) -> NDArray[np.bool_]:
+    return np.asarray((image > level).view(np.uint32)[..., 0] > 0)

@@ -84,7 +84,7 @@ def oil_painting(colours: Plane, mask: Mask, rng: np.random.Generator) -> Plane:
         for x, y in points.tolist():
             angle = angles[y, x] + rng.normal(0, 0.2)
             reach = width * rng.uniform(0.8, 1.8) * np.array([np.cos(angle), np.sin(angle)])
-            start, end = np.rint([(x, y) - reach, (x, y) + reach]).astype(int).tolist()
+            start, end = np.rint(np.array([x, y]) + np.array([-reach, reach])).astype(int).tolist()
             paint = as_bytes(target[y, x] + rng.normal(0, 0.025) + rng.normal(0, 0.012, 3)).tolist()
             cv2.line(canvas, start, end, paint, width, cv2.LINE_AA)
             cv2.line(thickness, start, end, int(rng.integers(256)), width, cv2.LINE_AA)

@@ -1,8 +1,10 @@
 """Input images: a rasterised alpha and base colour, and light from a path tracer."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 
+from cuescope.scene.blender.environment import BPY_VERSION, require_blender
 from cuescope.scene.errors import InputError, unknown
 from cuescope.scene.mesh import Pixels
 from cuescope.scene.render.scene import Scene
@@ -14,12 +16,15 @@ _MITSUBA = version("mitsuba")
 
 
 def renderer_identity(name: str) -> str:
-    return f"{name} {_MITSUBA}, stage {_VERSION}"
+    return f"{name} {BPY_VERSION if name == 'blender' else _MITSUBA}, stage {_VERSION}"
 
 
 def check_renderer(name: str) -> None:
     if name not in RENDERERS:
         raise InputError(unknown("renderer", name, RENDERERS))
+    import_module("cuescope.scene.render.mitsuba_runtime")  # it reads the HDRIs for both
+    if name == "blender":
+        require_blender()
 
 
 def render(

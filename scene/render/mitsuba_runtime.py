@@ -1,14 +1,25 @@
 """Mitsuba, set to the variant that needs neither LLVM nor a GPU."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import drjit
-import mitsuba
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["mitsuba", "read_radiance"]
+from cuescope.scene.errors import PrerequisiteError
+
+try:
+    import drjit
+    import mitsuba
+except (ImportError, NameError) as error:  # Dr.Jit trips over its own ImportError while it words it
+    raise PrerequisiteError(
+        f"Mitsuba does not load: {error.__context__ or error}. If libatomic is what it lacks, install libatomic1 "
+        "(Debian, Ubuntu), libatomic (Fedora, RHEL) or libgcc (conda)."
+    ) from error
+
+__all__ = ["mitsuba", "read_radiance", "second_thread"]
 
 mitsuba.set_variant("scalar_rgb")
 mitsuba.set_log_level(mitsuba.LogLevel.Error)  # it warns of every triangle without area
@@ -16,13 +27,19 @@ if (_threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
     drjit.set_thread_count(int(_threads))
 
 
-def read_radiance(path: Path) -> NDArray[np.float32]:
-    """Linear RGB from an HDR or EXR file."""
+@contextmanager
+def second_thread() -> Iterator[None]:
+    """Mitsuba hands the work on an EXR file to a second thread, and waits for ever if there is none."""
     threads = drjit.thread_count()
-    # The EXR reader hands its work to a second thread, and waits for ever if there is none.
     drjit.set_thread_count(max(threads, 2))
     try:
-        bitmap = mitsuba.Bitmap(str(path))
+        yield
     finally:
         drjit.set_thread_count(threads)
+
+
+def read_radiance(path: Path) -> NDArray[np.float32]:
+    """Linear RGB from an HDR or EXR file."""
+    with second_thread():
+        bitmap = mitsuba.Bitmap(str(path))
     return np.array(bitmap.convert(mitsuba.Bitmap.PixelFormat.RGB, mitsuba.Struct.Type.Float32, srgb_gamma=False))

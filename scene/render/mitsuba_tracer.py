@@ -3,34 +3,71 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cuescope.scene.base_colour import Singles
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.digest import seed_of
 from cuescope.scene.lighting import Environment, Sun
 from cuescope.scene.render.coverage import Coverage
+from cuescope.scene.render.denoise import Samples, denoised
 from cuescope.scene.render.mitsuba_runtime import mitsuba as mi
-from cuescope.scene.render.parts import Part, Singles, parts_of
+from cuescope.scene.render.parts import Part, parts_of
 from cuescope.scene.render.scene import BOUNCES, Scene
 
+# Seeds go by block, and Mitsuba would choose the blocks' size by the number of threads.
+_INTEGRATORS = (
+    {"type": "moment", "block_size": 16, "path": {"type": "path", "max_depth": BOUNCES + 2, "hide_emitters": True}},
+    {"type": "aov", "block_size": 16, "aovs": "colour:albedo,normal:sh_normal,position:position"},
+)
+# Mitsuba orients its random directions by the texture coordinates, so each new texture would bring new noise.
+# At this scale their determinant underflows, and it uses the triangle alone.
+_UV_SCALE = 2.0**-90
+_CHANNELS = (3, 4, 7, 10, 13, 16)  # after RGB: where alpha, XYZ, XYZ squared, colour, normal and position begin
 
-def trace(scene: Scene, coverage: Coverage, samples: int, seed: int) -> Singles:
+
+def trace(scene: Scene, coverage: Coverage, samples: int, seed: int, denoise: bool = True) -> Singles:
     """Linear RGBA, premultiplied by the share of the samples that hit the object."""
-    assert scene.light is not None
     covered = coverage.alpha > 0
+    rows, columns = np.nonzero(covered)
+    box = np.s_[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    sums = _sample(scene, covered, box, samples, seed)
+    share = sums[..., 3:4]
+    means = np.divide(sums, share, out=np.zeros_like(sums), where=share > 0)
+    radiance, _, first_moments, second_moments, colour, normals, positions = np.split(means, _CHANNELS, axis=-1)
+    spread = (second_moments - first_moments**2)[..., 1].clip(0)
+    if samples == 1:
+        spread = first_moments[..., 1] ** 2  # one sample says nothing of its own error
+    variance = spread / np.maximum(samples * share[..., 0], 1)
+    pixels_per_unit = np.float32(len(covered) * scene.camera.fill / 2)
+    found = Samples(share[..., 0] > 0, radiance, variance, colour, normals.copy(), positions * pixels_per_unit)
+    # The raster's base colour is the smoother, and has both factors where a texture meets vertex colours.
+    exact = np.zeros_like(colour)
+    exact[covered[box]] = coverage.base_colour(scene.mesh)
+    image = np.zeros((*covered.shape, 4), np.float32)
+    image[box] = np.dstack([(denoised(found, exact) if denoise else radiance) * share, share])
+    return image
+
+
+def _sample(scene: Scene, covered: NDArray[np.bool_], box: tuple[slice, slice], samples: int, seed: int) -> Singles:
+    """Traces each run of covered pixels in a row as a picture of its own, with a seed of its own."""
+    assert scene.light is not None
     shapes = {f"part{index}": _shape(part, scene) for index, part in enumerate(parts_of(scene))}
     world = mi.load_dict({"type": "scene", "light": _emitter(scene.light), **shapes}, parallel=False)
-    # Seeds go by block, and Mitsuba would choose the blocks' size by the number of threads.
-    integrator = mi.load_dict({"type": "path", "max_depth": BOUNCES + 2, "hide_emitters": True, "block_size": 16})
+    integrators = [mi.load_dict(settings, parallel=False) for settings in _INTEGRATORS]
     sensor = _sensor(scene.camera, len(covered), samples)
     settings = mi.traverse(sensor)
-    image = np.zeros((*covered.shape, 4), np.float32)
+    top, left = int(box[0].start), int(box[1].start)
+    sums = np.zeros((*covered[box].shape, _CHANNELS[-1] + 3), np.float32)
     rows, columns = np.nonzero(np.diff(covered, axis=1, prepend=False, append=False))
     for row, (start, stop) in zip(rows[::2].tolist(), columns.reshape(-1, 2).tolist(), strict=True):
         settings["film.crop_offset"], settings["film.crop_size"] = [start, row], [stop - start, 1]
         settings.update()
-        image[row, start:stop] = np.array(integrator.render(world, sensor, seed=seed_of(seed, row, start)))[0]
-    return image
+        own_seed = seed_of(seed, row, start)
+        passes = [np.array(integrator.render(world, sensor, seed=own_seed))[0] for integrator in integrators]
+        sums[row - top, start - left : stop - left] = np.hstack(passes)
+    return sums
 
 
 def _sensor(camera: Camera, resolution: int, samples: int) -> Any:
@@ -57,6 +94,7 @@ def _shape(part: Part, scene: Scene) -> Any:
     if material.texture is not None:
         bitmap = mi.Bitmap((LINEAR_OF_BYTE[material.texture] * tint).clip(0, 1))
         colour = {"type": "bitmap", "bitmap": bitmap, "raw": True, "wrap_mode": material.wrap[0]}
+        colour["to_uv"] = mi.ScalarTransform3f().scale(1 / _UV_SCALE)
     elif part.colours is not None:
         colour = {"type": "mesh_attribute", "name": "vertex_colour"}
     surface = {
@@ -69,13 +107,11 @@ def _shape(part: Part, scene: Scene) -> Any:
     properties = mi.Properties()
     properties["bsdf"] = mi.load_dict({"type": "twosided", "surface": surface}, parallel=False)
     corners = len(part.positions)
-    shape = mi.Mesh(
-        "part", corners, corners // 3, properties, has_vertex_normals=True, has_vertex_texcoords=part.uv is not None
-    )
+    shape = mi.Mesh("part", corners, corners // 3, properties, has_vertex_normals=True, has_vertex_texcoords=True)
     arrays = mi.traverse(shape)
     arrays["vertex_positions"], arrays["faces"] = part.positions.ravel(), np.arange(corners, dtype=np.uint32)
-    if part.uv is not None:
-        arrays["vertex_texcoords"] = part.uv.ravel()
+    uv = np.zeros((corners, 2), np.float32) if part.uv is None else part.uv
+    arrays["vertex_texcoords"] = uv.ravel() * np.float32(_UV_SCALE)
     arrays.update()
     # New positions make Mitsuba work out normals of its own, so ours go in afterwards.
     arrays["vertex_normals"] = part.normals.ravel()

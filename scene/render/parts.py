@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cuescope.scene.base_colour import Singles
 from cuescope.scene.mesh import Material, Mesh, Wrap
 from cuescope.scene.render.normals import corner_normals
 from cuescope.scene.render.scene import Scene
 
-Singles = NDArray[np.float32]
 _SMOOTHEST = 0.05  # a perfect mirror is a singular case in both renderers
 _LARGEST_TEXTURE = 2048
 _PADDING: dict[Wrap, Literal["wrap", "edge", "symmetric"]] = {"repeat": "wrap", "clamp": "edge", "mirror": "symmetric"}
