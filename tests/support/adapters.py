@@ -100,13 +100,14 @@ def cutout(size=256):
     return Image.fromarray(pixels.astype(np.uint8)).resize((size, size), Image.Resampling.NEAREST)
 
 
-def assert_shows_cutout(result, background, fill):
+def assert_shows_cutout(result, background, fill, rounded_down=False):
     """The received image is the cutout on this background, at this fill, just where the crop says."""
     received = np.asarray(result.received).astype(float)
     assert received.shape[0] == received.shape[1]
     assert np.abs(received[[0, -1], [0, -1]] - background).max() <= 1
     rows, columns = np.nonzero(np.abs(received[..., 2] - 60) < 0.5)
     assert abs(np.ptp(rows) / len(received) - fill) < 0.025
+    received += 0.5 * rounded_down
     left, top, right, bottom = result.crop
     for channel, index, start, end in ((0, columns, left, right), (1, rows, top, bottom)):
         error = start + (index + 0.5) * (end - start) / len(received) - 0.5 - received[rows, columns, channel]
