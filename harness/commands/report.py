@@ -17,15 +17,13 @@ def report(
     """Rebuild the statistics and the report of a run, or report several runs together."""
     from rich.console import Console
 
-    from cuescope.harness.report import write_report
-    from cuescope.harness.report.combining import combine, open_runs
+    from cuescope.harness.report.writing import Report
     from cuescope.harness.spreadsheet import write_csv
-    from cuescope.harness.statistics import effects_table, effects_view
+    from cuescope.harness.statistics import effects_view
 
-    index = write_report(runs, out, rebuild=True)
-    run = combine(open_runs(runs)).run
-    effects = effects_table(run)
+    target = Report(runs, out)
+    analysis = target.write()
     if out is None:
-        write_csv(effects, run.folder / "effects.csv")
-    Console(highlight=False).print(effects_view(run, effects))
-    typer.echo(f"\nReport: {index}")
+        write_csv(analysis.effects, analysis.run.folder / "effects.csv")
+    Console(highlight=False).print(effects_view(analysis.run, analysis.effects))
+    typer.echo(f"\nReport: {target.index}")

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 
-def write_report(run_folders: Sequence[Path] | Path, out: Path | None = None, *, rebuild: bool = False) -> Path:
+def write_report(run_folders: Sequence[str | Path] | str | Path, out: str | Path | None = None) -> Path:
     """Writes the report of one run, or of several together, and returns its `index.html`.
 
-    `out` defaults to `report/` in a single run's folder. Unless `rebuild` is set, a report of the same results is kept.
+    `out` defaults to `report/` in a single run's folder. A report of the same results is left as it is.
     """
-    from cuescope.harness.report.writing import write
+    from cuescope.harness.report.writing import Report
 
     folders = [run_folders] if isinstance(run_folders, str | Path) else run_folders
-    return write([Path(folder) for folder in folders], None if out is None else Path(out), rebuild)
+    report = Report([Path(folder) for folder in folders], None if out is None else Path(out))
+    if not report.is_current:
+        report.write()
+    return report.index

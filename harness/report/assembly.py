@@ -10,12 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cuescope.harness.report import effect_tables, score_tables
 from cuescope.harness.report.combining import Combined
-from cuescope.harness.report.drill_down import LONGEST_ERROR, write_cells
+from cuescope.harness.report.drill_down import LONGEST_ERROR, write_drill_down
 from cuescope.harness.report.figures import curves, grids, radars
 from cuescope.harness.report.figures.drawing import Saved, house_style, save
 from cuescope.harness.report.findings import findings
 from cuescope.harness.report.folder import INDEX, ReportFolder
-from cuescope.harness.report.gallery import Gallery
 from cuescope.harness.report.latex import as_latex, escaped
 from cuescope.harness.report.methods import methods_paragraph
 from cuescope.harness.report.palette import ink_on
@@ -26,6 +25,7 @@ from cuescope.harness.results import OK, PENDING
 from cuescope.harness.spreadsheet import write_csv
 from cuescope.harness.statistics import display
 from cuescope.harness.statistics.analysis import Analysis, analyse
+from cuescope.harness.statistics.panel import panels_of
 from cuescope.harness.statistics.tabulate import ENOUGH_OBJECTS
 
 _MOST_CAUSES = 30
@@ -52,13 +52,14 @@ class Section:
     lacks_second_baseline: list[str]
 
 
-def assemble(combined: Combined, folder: ReportFolder) -> None:
-    analysis, slugs = analyse(combined.run), set[str]()
-    views = [DatasetView(analysis, name, slug_of(name, slugs)) for name in analysis.panels]
-    # Meshes and images mostly leave the interpreter free, so they are made while the figures are drawn.
+def assemble(combined: Combined, folder: ReportFolder) -> Analysis:
+    panels, slugs = panels_of(combined.run), set[str]()
+    # Meshes and images mostly leave the interpreter free, so they are made beside the statistics and figures.
     with ThreadPoolExecutor(1) as background, house_style():
-        drill_down = background.submit(_write_drill_down, combined, views, folder)
+        drill_down = background.submit(write_drill_down, combined, panels, folder)
         try:
+            analysis = analyse(combined.run, panels)
+            views = [DatasetView(analysis, name, slug_of(name, slugs)) for name in panels]
             sections = [_section(view, folder) for view in views]
             drill_down.result()
         except BaseException:
@@ -80,13 +81,7 @@ def assemble(combined: Combined, folder: ReportFolder) -> None:
         statistics=list(analysis.tables),
     )
     folder.write(INDEX, page)
-
-
-def _write_drill_down(combined: Combined, views: list[DatasetView], folder: ReportFolder) -> None:
-    gallery = Gallery(combined, [panel for view in views for panel in view.panels], folder)
-    for number, view in enumerate(views):
-        for index, panel in enumerate(view.panels):
-            write_cells(f"data/cells-{number}-{index}", panel, view.columns, gallery, folder)
+    return analysis
 
 
 def _section(view: DatasetView, folder: ReportFolder) -> Section:

@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from cuescope.harness.lock import LockedColumn
+from cuescope.harness.report.combining import Combined
 from cuescope.harness.report.folder import ReportFolder
 from cuescope.harness.report.gallery import Gallery
 from cuescope.harness.results import OK, PENDING
+from cuescope.harness.statistics.analysis import compared_columns
 from cuescope.harness.statistics.display import decimals_of
 from cuescope.harness.statistics.panel import Panel
 from cuescope.scene.mesh import Floats
@@ -17,7 +19,15 @@ from cuescope.scene.mesh import Floats
 LONGEST_ERROR = 400
 
 
-def write_cells(
+def write_drill_down(combined: Combined, panels: dict[str, list[Panel]], folder: ReportFolder) -> None:
+    gallery = Gallery(combined, [panel for members in panels.values() for panel in members], folder)
+    columns = compared_columns(combined.run.lock)
+    for dataset, members in enumerate(panels.values()):
+        for model, panel in enumerate(members):
+            _write_cells(f"data/cells-{dataset}-{model}", panel, columns, gallery, folder)
+
+
+def _write_cells(
     name: str, panel: Panel, columns: Sequence[LockedColumn], gallery: Gallery, folder: ReportFolder
 ) -> None:
     """`NAME.js` holds states and pictures, and `NAME-K.js` the K-th score. Rows are indexed by condition and place."""

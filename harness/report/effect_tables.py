@@ -65,7 +65,7 @@ def heat_map(view: DatasetView, column: LockedColumn) -> Table:
         f"{common_count} objects unless stated. *: significant after Holm's correction within a model."
     )
     suffix = "" if column == view.main else f"-{view.columns.index(column)}-{slug_of(column.name, set())}"
-    return Table(f"effects-{view.slug}{suffix}", caption, header, rows, effects)
+    return Table(f"effects-{view.slug}{suffix}", caption, header, rows if view.models else [], effects)
 
 
 def _warnings(row: Row, column: LockedColumn) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What a run shows, in plain sentences."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import polars as pl
@@ -63,14 +64,22 @@ def _reliance(cues: Sequence[Row], column: LockedColumn) -> Iterator[str]:
     if helping:
         yield f"It does better under {_with_effects(helping, column)}."
     if unchanged:
-        yield f"It scores exactly the same under {listed([row['condition'] for row in unchanged], _MOST_LISTED)}."
+        yield f"It scores exactly the same under {_names(unchanged, cues)}."
     bounds = [row["low_with_failures" if column.higher_is_better else "high_with_failures"] for row in unsure]
     if unsure and None not in bounds and (hurting or count >= ENOUGH_OBJECTS):
         worst = score(min(bounds) if column.higher_is_better else max(bounds), column, signed=True)
-        names = listed([row["condition"] for row in unsure], _MOST_LISTED)
+        names = _names(unsure, cues)
         yield f"No effect is established for {names}; the data allow changes of up to {worst}."
     if significant and count < ENOUGH_OBJECTS:
         yield f"With only {counted(count, 'object')}, take the intervals as rough."
+
+
+def _names(rows: Sequence[Row], cues: Sequence[Row]) -> str:
+    """A family that is there in full is named once."""
+    present, run = Counter(row["family"] for row in rows), Counter(row["family"] for row in cues)
+    whole = {family for family, count in present.items() if 1 < count == run[family]}
+    names = (f"every {row['family']} condition" if row["family"] in whole else row["condition"] for row in rows)
+    return listed(list(dict.fromkeys(names)), _MOST_LISTED + 1)
 
 
 def _relying(cues: Sequence[str]) -> str:

@@ -29,7 +29,12 @@ _REFERENCES = {
 
 def heading_of(column: LockedColumn) -> str:
     arrow = {True: "\N{NO-BREAK SPACE}↑", False: "\N{NO-BREAK SPACE}↓", None: ""}[column.higher_is_better]
-    return capitalised(title_of(column)).replace(" distance", "") + arrow
+    return (
+        capitalised(title_of(column))
+        .replace(" distance", "")
+        .replace(f"{display.TIMES} ", f"{display.TIMES}\N{NO-BREAK SPACE}")
+        + arrow
+    )
 
 
 def paper_columns(lock: Lock) -> list[LockedColumn]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from cuescope.harness.report.combining import combine, open_runs
 from cuescope.harness.report.folder import INDEX, ReportFolder
 from cuescope.harness.results import Run
+from cuescope.harness.statistics.analysis import Analysis
 from cuescope.scene.digest import digest_bytes, digest_of
 from cuescope.scene.errors import InputError
 
@@ -14,22 +15,27 @@ REPORT_VERSION = 1
 FOLDER_NAME = "report"
 
 
-def write(run_folders: Sequence[Path], out: Path | None, rebuild: bool) -> Path:
-    runs = open_runs(run_folders)
-    if out is None:
-        if len(runs) != 1:
+class Report:
+    def __init__(self, run_folders: Sequence[Path], out: Path | None) -> None:
+        runs = open_runs(run_folders)
+        if out is None and len(runs) != 1:
             raise InputError("A report of several runs needs a folder of its own: give --out.")
-        out = runs[0].folder / FOLDER_NAME
-    combined = combine(runs)
-    stamp = digest_of(REPORT_VERSION, version("cuescope"), [_fingerprint(run) for run in runs])
-    folder = ReportFolder(out, earlier=[run.folder / FOLDER_NAME for run in runs])
-    if rebuild or not folder.holds(stamp):
+        out = out or runs[0].folder / FOLDER_NAME
+        self.index = out / INDEX
+        self._combined = combine(runs)
+        self._stamp = digest_of(REPORT_VERSION, version("cuescope"), [_fingerprint(run) for run in runs])
+        self._folder = ReportFolder(out, earlier=[run.folder / FOLDER_NAME for run in runs])
+
+    @property
+    def is_current(self) -> bool:
+        return self._folder.holds(self._stamp)
+
+    def write(self) -> Analysis:
         # Importing the plotting library takes longer than finding that nothing has changed.
         from cuescope.harness.report.assembly import assemble
 
-        with folder.rewriting(stamp):
-            assemble(combined, folder)
-    return out / INDEX
+        with self._folder.rewriting(self._stamp):
+            return assemble(self._combined, self._folder)
 
 
 def _fingerprint(run: Run) -> list[str]:

@@ -38,8 +38,9 @@ class Analysis:
         return {name: value for name, value in vars(self).items() if isinstance(value, pl.DataFrame)}
 
 
-def analyse(run: Run) -> Analysis:
-    panels, lock = panels_of(run), run.lock
+def analyse(run: Run, panels: dict[str, list[Panel]] | None = None) -> Analysis:
+    """`panels` are the run's, if the caller has them already."""
+    panels, lock = panels or panels_of(run), run.lock
     compared = compared_columns(lock)
     return Analysis(
         run=run,

@@ -100,6 +100,12 @@ def _mostly_differ(changes: Floats) -> bool:
     return bool(2 * np.count_nonzero(known) > len(known))
 
 
+def _centred_ranks(values: Floats) -> Floats:
+    """Equal values share their mean rank."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - len(values)) / 2
+
+
 def _correlation(samples: list[Floats]) -> tuple[int, float, float, float]:
     """The mean of rho for the first two samples and for the last two, with Bonett and Wright's interval."""
     values = np.stack(samples)
@@ -107,7 +113,7 @@ def _correlation(samples: list[Floats]) -> tuple[int, float, float, float]:
     count = values.shape[1]
     if count < _FEWEST_TO_RANK or not np.ptp(values, axis=1).all():
         return count, np.nan, np.nan, np.nan
-    ranks = [pl.Series(row).rank().to_numpy() - (count + 1) / 2 for row in values]
+    ranks = [_centred_ranks(row) for row in values]
     rho = np.mean([one @ other / np.sqrt((one @ one) * (other @ other)) for one, other in (ranks[:2], ranks[2:])])
     reach = np.tanh(ndtri(1 - ALPHA / 2) * np.sqrt((1 + rho**2 / 2) / (count - 3)))
-    return count, rho, (rho - reach) / (1 - rho * reach), (rho + reach) / (1 + rho * reach)
+    return count, float(rho), (rho - reach) / (1 - rho * reach), (rho + reach) / (1 + rho * reach)

@@ -20,7 +20,7 @@ def mixing_weights(contributors: pl.DataFrame, objects: Sequence[str]) -> csr_ar
     return csr_array((shares, (mixes, parts)), shape=(len(objects), parts.max(initial=0) + 1))
 
 
-def widening(differences: Floats, weights: csr_array | None) -> float:
+def widening(differences: Floats, weights: csr_array) -> float:
     """The factor by which the standard error of the mean exceeds that of independent values.
 
     Each difference is taken as its own noise plus the weighted mean of one random term for each contributor.
@@ -28,9 +28,10 @@ def widening(differences: Floats, weights: csr_array | None) -> float:
     """
     known = np.flatnonzero(np.isfinite(differences))
     count = len(known)
-    if weights is None or count < 3 or np.ptp(differences[known]) == 0:
+    if count < 3 or np.ptp(differences[known]) == 0:
         return 1.0
-    residuals, weights = differences[known] - differences[known].mean(), weights[known]
+    residuals = differences[known] - differences[known].mean()
+    weights = weights[known] if count < len(differences) else weights
     overlap = weights @ weights.T
     sums = overlap.sum(axis=1)
     mean_overlap, total = sums.sum() / count**2, np.square(residuals).sum()

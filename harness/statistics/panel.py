@@ -163,7 +163,7 @@ class Panel:
 
     def widening(self, condition: str, differences: Floats) -> float:
         """How much less sure a mean of this condition's per-object differences is than if they were independent."""
-        return widening(differences, self._mixing_weights.get(condition))
+        return widening(differences, self._mixing_weights[condition]) if condition in self._mixing_weights else 1.0
 
     @cached_property
     def _mixing_weights(self) -> dict[str, csr_array]:

@@ -146,8 +146,9 @@ def test_galleries_outlive_the_cache(visit, lab, tmp_path):
     """The tests' own cache has nothing of the lab's."""
     shutil.copytree(lab.out, tmp_path / "run")
     before = {path.name for path in (lab.out / "report/gallery").iterdir()}
+    (tmp_path / "run/report/index.html").unlink()
     for out in (None, tmp_path / "elsewhere"):
-        folder = write_report(tmp_path / "run", out, rebuild=True).parent
+        folder = write_report(tmp_path / "run", out).parent
         assert {path.name for path in (folder / "gallery").iterdir()} == before
     page = visit(folder)
     open_cell(page, "silhouette/strong")
