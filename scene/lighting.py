@@ -17,9 +17,10 @@ from cuescope.scene.skies import SKIES
 _SIGNATURES = {".hdr": b"#?", ".exr": b"v/1\x01"}
 _HEIGHT = 256
 _EXPOSURE_HEIGHT = 32
-# A matt white ball, as the camera sees it, is held to both: its mean, and the brightest twentieth of it.
-_MEAN_BRIGHTNESS = 0.8
-_PEAK_BRIGHTNESS = 1.15
+# Exposure goes by a matt white ball, as the camera sees it.
+_MOST_MEAN = 0.8  # of its luminance
+_MOST_PEAK = 1.05  # of the brightest twentieth of any channel
+_LEAST_MEDIAN = 0.35  # of its luminance; this one wins, so that against the light only the rim burns out
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ def environment(source: LightSource, camera: Camera, seed: int) -> Environment:
     """The source, turned about the vertical by a seeded angle and exposed for the camera's side."""
     turn = int(np.random.default_rng(seed_of("light", seed)).integers(2 * _HEIGHT))
     panorama = np.roll(_panorama(source), turn, axis=1)
-    power = (resized(panorama, _EXPOSURE_HEIGHT) * LUMINANCE).sum(axis=-1) * solid_angles(_EXPOSURE_HEIGHT)
-    exposure = _exposure(directions(_EXPOSURE_HEIGHT).reshape(-1, 3), power.ravel(), camera)
+    power = resized(panorama, _EXPOSURE_HEIGHT) * solid_angles(_EXPOSURE_HEIGHT)[..., None]
+    exposure = _exposure(directions(_EXPOSURE_HEIGHT).reshape(-1, 3), power.reshape(-1, 3), camera)
     return Environment(panorama * np.float32(exposure))
 
 
@@ -69,7 +70,7 @@ def sun(camera: Camera, right: float, up: float) -> Sun:
     """A white lamp that many degrees to the camera's right and above it, exposed by the same rule as an HDRI."""
     towards = Camera(azimuth=right, elevation=up).axes[2] @ camera.axes
     x, y, z = map(float, towards)
-    return Sun((x, y, z), _exposure(towards[None], np.ones(1), camera))
+    return Sun((x, y, z), _exposure(towards[None], np.ones((1, 3)), camera))
 
 
 def _exposure(towards: Floats, power: Floats, camera: Camera) -> float:
@@ -78,8 +79,10 @@ def _exposure(towards: Floats, power: Floats, camera: Camera) -> float:
     x, y = x[on_ball], y[on_ball]
     normals = np.stack([x, y, np.sqrt(1 - x**2 - y**2)], axis=1) @ camera.axes
     # einsum rather than BLAS, whose sums depend on the number of threads.
-    brightness = np.einsum("nl,l->n", np.einsum("nk,lk->nl", normals, towards).clip(0), power) / np.pi
-    level = max(brightness.mean() / _MEAN_BRIGHTNESS, np.quantile(brightness, 0.95) / _PEAK_BRIGHTNESS)
+    colours = np.einsum("nl,lc->nc", np.einsum("nk,lk->nl", normals, towards).clip(0), power) / np.pi
+    luminance = (colours * LUMINANCE).sum(axis=1)
+    level = max(luminance.mean() / _MOST_MEAN, np.quantile(colours.max(axis=1), 0.95) / _MOST_PEAK)
+    level = min(level, np.median(luminance) / _LEAST_MEDIAN) or level
     if level <= 0:
         raise InputError("no light falls on the side that the camera sees")
     return float(1 / level)

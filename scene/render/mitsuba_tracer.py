@@ -33,21 +33,25 @@ def trace(scene: Scene, coverage: Coverage, samples: int, seed: int, denoise: bo
     rows, columns = np.nonzero(covered)
     box = np.s_[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     sums = _sample(scene, covered, box, samples, seed)
-    share = sums[..., 3:4]
-    means = np.divide(sums, share, out=np.zeros_like(sums), where=share > 0)
-    radiance, _, first_moments, second_moments, colour, normals, positions = np.split(means, _CHANNELS, axis=-1)
-    spread = (second_moments - first_moments**2)[..., 1].clip(0)
-    if samples == 1:
-        spread = first_moments[..., 1] ** 2  # one sample says nothing of its own error
-    variance = spread / np.maximum(samples * share[..., 0], 1)
-    pixels_per_unit = np.float32(len(covered) * scene.camera.fill / 2)
-    found = Samples(share[..., 0] > 0, radiance, variance, colour, normals.copy(), positions * pixels_per_unit)
-    # The raster's base colour is the smoother, and has both factors where a texture meets vertex colours.
-    exact = np.zeros_like(colour)
-    exact[covered[box]] = coverage.base_colour(scene.mesh)
     image = np.zeros((*covered.shape, 4), np.float32)
-    image[box] = np.dstack([(denoised(found, exact) if denoise else radiance) * share, share])
+    image[box] = sums[..., :4]
+    if denoise:
+        # The raster's base colour has both factors where a texture meets vertex colours; Mitsuba's has the texture.
+        colour = np.zeros((*sums.shape[:2], 3), np.float32)
+        colour[covered[box]] = coverage.base_colour(scene.mesh)
+        found = _means(sums, samples, pixels_per_unit=len(covered) * scene.camera.fill / 2)
+        image[box][..., :3] = denoised(found, colour) * sums[..., 3:4]
     return image
+
+
+def _means(sums: Singles, samples: int, pixels_per_unit: float) -> Samples:
+    share = sums[..., 3]
+    means = np.divide(sums, share[..., None], out=np.zeros_like(sums), where=share[..., None] > 0)
+    radiance, _, first_moments, second_moments, colour, normals, positions = np.split(means, _CHANNELS, axis=-1)
+    hits, luminance = samples * share, first_moments[..., 1]
+    # A single sample says nothing of its own error, which is then taken to be as large as itself.
+    variance = np.where(hits < 1.5, luminance**2, (second_moments[..., 1] - luminance**2).clip(0)) / hits.clip(1)
+    return Samples(share > 0, radiance, variance, colour, normals.copy(), positions * np.float32(pixels_per_unit))
 
 
 def _sample(scene: Scene, covered: NDArray[np.bool_], box: tuple[slice, slice], samples: int, seed: int) -> Singles:

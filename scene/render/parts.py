@@ -35,8 +35,10 @@ def parts_of(scene: Scene) -> list[Part]:
     parts = []
     for index in np.unique(owners):
         material = mesh.materials[index] if mesh.materials else Material()
+        # A wholly rough metal is what glTF makes of a material that says nothing. It would be dark, and flat.
+        metallic = material.metallic if material.roughness < 1 else 0.0
         roughness = material.roughness if scene.roughness is None else scene.roughness
-        material = replace(material, roughness=max(roughness, _SMOOTHEST))
+        material = replace(material, roughness=max(roughness, _SMOOTHEST), metallic=metallic)
         parts.append(_part(mesh, mesh.faces[owners == index].ravel(), normals[owners == index], material))
     return parts
 
