@@ -167,11 +167,15 @@ def _condition(variant: Variant, settings: Mapping[str, object]) -> Condition:
     changed = _differences(steps, nearest.steps)
     if series is None:
         return Condition(_named(nearest.name, changed), family, steps, nearest.summary)
-    parameter = str(steps[0].cue.strength)
-    name = _named(series if parameter in changed else nearest.name, changed)
-    changed.pop(parameter, None)
-    strength = float(steps[0].parameters[parameter])
-    return Condition(name, family, steps, nearest.summary, series=_named(series, changed), strength=strength)
+    (step,) = steps
+    parameter = str(step.cue.strength)
+    others = _differences(steps, [step.cue.step()])
+    others.pop(parameter, None)
+    strength = float(step.parameters[parameter])
+    name = _named(nearest.name, changed)
+    if parameter in changed:
+        name = _named(series, {parameter: changed[parameter], **others})
+    return Condition(name, family, steps, nearest.summary, series=_named(series, others), strength=strength)
 
 
 def _differences(steps: Sequence[Step], others: Sequence[Step]) -> dict[str, Value]:

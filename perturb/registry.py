@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
@@ -18,6 +18,7 @@ from cuescope.scene.errors import PrerequisiteError, unknown
 
 _BUILT_IN = "cuescope.perturb.cues"
 _ENTRY_POINTS = "cuescope.cues"
+_POOLS = {"objects", "textures", "styles"}
 
 
 class Stage(IntEnum):
@@ -113,7 +114,7 @@ def cue(
     *,
     variants: Mapping[str, Mapping[str, Value]] | None = None,
     strength: str | None = None,
-    needs: Iterable[str] = (),
+    needs: Collection[str] = (),
     editor: str | None = None,
     uses_colour: bool = True,
     scans_only: bool = False,
@@ -136,6 +137,8 @@ def cue(
         parameters = parameters_of(function)
         if strength is not None and strength not in parameters:
             raise ValueError(unknown("parameter", strength, parameters))
+        for pool in set(needs) - _POOLS:
+            raise ValueError(unknown("part of the library", pool, _POOLS))
         made = Cue(
             name, function, parameters, stage, revision, strength, frozenset(needs), editor, uses_colour, scans_only
         )

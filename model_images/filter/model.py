@@ -13,6 +13,8 @@ Plane = NDArray[np.float32]  # (height, width) or (height, width, 3), in 0..1
 Mask = NDArray[np.bool_]
 SIZE = 512
 PAPER = np.array([0.97, 0.95, 0.9], np.float32)
+# Lightness counts for little, so that the lit and the shaded side of one paint fall together.
+LAB_WEIGHTS = np.array([0.5, 1, 1], np.float32)
 
 
 class Model:
@@ -62,14 +64,13 @@ def pointillism(colours: Plane, mask: Mask, rng: np.random.Generator) -> Plane:
 def flat_design(colours: Plane, mask: Mask, rng: np.random.Generator) -> Plane:
     """Six plain colours at most, in regions with clean borders."""
     colours = smoothed(colours)
-    # Lightness counts for little, so that the lit and the shaded side of one paint fall together.
-    features = np.asarray(cv2.cvtColor(colours, cv2.COLOR_RGB2Lab) * np.float32([0.5, 1, 1]))
+    features = np.asarray(cv2.cvtColor(colours, cv2.COLOR_RGB2Lab) * LAB_WEIGHTS)
     samples = features[mask][rng.integers(mask.sum(), size=4000)]
     cv2.setRNGSeed(int(rng.integers(2**31)))
     _, _, centres = cv2.kmeans(samples, 6, None, (cv2.TERM_CRITERIA_MAX_ITER, 20, 0), 1, cv2.KMEANS_PP_CENTERS)
     nearest = np.argmin([((features - centre) ** 2).sum(axis=-1) for centre in centres], axis=0)
     regions = np.argmax([blur((nearest == index).astype(np.float32), 2.5) for index in range(len(centres))], axis=0)
-    palette = cv2.cvtColor(centres[None] * np.float32([2, 1, 1]), cv2.COLOR_Lab2RGB)[0]
+    palette = cv2.cvtColor(centres[None] / LAB_WEIGHTS, cv2.COLOR_Lab2RGB)[0]
     return blur(heightened(0.08 + palette, 1.3)[regions], 0.5)
 
 

@@ -51,7 +51,7 @@ def _write_job(path: Path, scene: Scene, settings: dict[str, Any]) -> None:
     camera = scene.camera
     columns = np.column_stack([np.vstack([camera.axes, camera.position])[:, _AXES], [0, 0, 0, 1]]).tolist()
     lens = {"orthographic": camera.orthographic, "half_width": camera.half_width, "distance": camera.distance}
-    job = settings | {"camera": lens | {"columns": columns}, "sun": None, "parts": []}
+    job: dict[str, Any] = settings | {"camera": lens | {"columns": columns}, "sun": None, "parts": []}
     arrays: dict[str, Any] = {}
     if isinstance(scene.light, Environment):
         arrays["panorama"] = scene.light.panorama[::-1]
