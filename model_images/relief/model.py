@@ -10,7 +10,7 @@ from cuescope.server import Options, Result, Setup
 from cuescope.server.kit.inflation import Floats, Silhouette, solve
 from cuescope.server.mesh import to_linear
 
-_LUMINANCE = np.array([0.2126, 0.7152, 0.0722], dtype=np.float32)
+_LUMINANCE = np.array([2126, 7152, 722])  # whole numbers, whose sums are the same on every processor
 _ROUNDING = 2  # levels of 255 that do not count as shading
 _STEPS = 2
 _THINNEST = 0.1  # as a share of the inflated height
@@ -25,7 +25,7 @@ class Model:
         front = inflated = silhouette.heights()
         alpha = silhouette.pixels[..., 3]
         opaque = alpha == alpha.max()  # the colour of partly covered pixels is unreliable
-        grey = silhouette.pixels[..., :3] @ _LUMINANCE
+        grey = silhouette.pixels[..., :3] @ _LUMINANCE / _LUMINANCE.sum()
         if np.ptp(grey[opaque]) > _ROUNDING:
             front = _follow_shading(silhouette, inflated, grey, opaque, options["smoothness"])
         return Result(silhouette.mesh(front, inflated), received=image)

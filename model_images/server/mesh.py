@@ -91,7 +91,7 @@ def to_png(image: Image) -> bytes:
 
 
 def to_linear(srgb: NDArray[Any]) -> NDArray[Any]:
-    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+    return np.asarray(np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4))
 
 
 def _check_surface(vertices: NDArray[Any], faces: NDArray[Any]) -> None:

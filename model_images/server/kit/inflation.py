@@ -15,6 +15,7 @@ from cuescope.server.mesh import Mesh
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+_HEIGHT_DECIMALS = 3  # hides the last digits, in which solvers differ between processors
 _NEAREST_CROSSING = 0.02  # in cells; keeps the outline's triangles from collapsing
 
 
@@ -61,7 +62,8 @@ class Silhouette:
         places = self._places(inner)
         outline = places + self._crossing(inner, outer)[:, None] * (self._places(outer) - places)
         flat = np.concatenate([self._places(self.inside), outline, self._places(self.inside)])
-        vertices = np.column_stack([flat, np.concatenate([front, np.zeros(len(outline)), -back])]) * 2 / self.width
+        depths = np.concatenate([front, np.zeros(len(outline)), -back]).round(_HEIGHT_DECIMALS)
+        vertices = np.column_stack([flat, depths]) * 2 / self.width
         behind = np.where(sheet < count, sheet + count + len(outline), sheet)[:, ::-1]
         alpha = self.pixels[..., 3].astype(np.float32)
         weighted = np.column_stack([self.average(self.pixels[..., channel] * alpha) for channel in range(3)])
