@@ -26,7 +26,7 @@ from cuescope.harness.spreadsheet import write_csv
 from cuescope.harness.statistics import display
 from cuescope.harness.statistics.analysis import Analysis, analyse
 from cuescope.harness.statistics.panel import panels_of
-from cuescope.harness.statistics.tabulate import ENOUGH_OBJECTS
+from cuescope.harness.statistics.tabulate import AMPLE_OBJECTS, ENOUGH_OBJECTS
 
 _MOST_CAUSES = 30
 _templates = Environment(
@@ -134,6 +134,7 @@ def _overview(combined: Combined, views: list[DatasetView]) -> dict[str, Any]:
         "pending": pending,
         "failed": int((status != OK).sum()) - pending,
         "enough_objects": ENOUGH_OBJECTS,
+        "ample_objects": AMPLE_OBJECTS,
         "outline": {
             "datasets": [{"slug": view.slug, "models": [panel.model for panel in view.panels]} for view in views],
             "conditions": [condition.name for condition in lock.conditions],

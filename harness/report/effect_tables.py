@@ -23,7 +23,9 @@ def heat_map(view: DatasetView, column: LockedColumn) -> Table:
     effects = view.rows(view.analysis.effects, column)
     by_cell = keyed(effects, "model", "condition")
     means = keyed(view.rows(view.analysis.means, column), "model", "kind")
-    reach = reach_of(harm_of(row, column) for row in by_cell.values())
+    # The scale spans at least two typical intervals, so that a map of mere noise stays pale.
+    least_reach = effects.select(2 * (pl.col("high") - pl.col("low")).median()).item()
+    reach = reach_of([least_reach, *(harm_of(row, column) for row in by_cell.values())])
     common_count = max(effects["n"], default=0)
     originals = [Cell("original", "the score itself")]
     for model in view.models:

@@ -70,8 +70,8 @@ def _reliance(cues: Sequence[Row], column: LockedColumn) -> Iterator[str]:
         worst = score(min(bounds) if column.higher_is_better else max(bounds), column, signed=True)
         names = _names(unsure, cues)
         yield f"No effect is established for {names}; the data allow changes of up to {worst}."
-    if significant and count < ENOUGH_OBJECTS:
-        yield f"With only {counted(count, 'object')}, take the intervals as rough."
+    if (fewest := min((row["n_with_failures"] for row in significant), default=ENOUGH_OBJECTS)) < ENOUGH_OBJECTS:
+        yield f"With only {counted(fewest, 'object')}, take the intervals as rough."
 
 
 def _names(rows: Sequence[Row], cues: Sequence[Row]) -> str:
@@ -83,6 +83,7 @@ def _names(rows: Sequence[Row], cues: Sequence[Row]) -> str:
 
 
 def _relying(cues: Sequence[str]) -> str:
+    cues = ["meaningful shape" if cue == "shape" else cue for cue in cues]
     if len(cues) <= _MOST_LISTED:
         return f"It relies on {listed(cues)}."
     return f"It relies most on {listed(cues[:_MOST_LISTED])}, and also on {listed(cues[_MOST_LISTED:])}."

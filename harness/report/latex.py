@@ -8,15 +8,22 @@ from cuescope.harness.statistics.display import MINUS, NOTHING, TIMES
 _ROWS_ON_A_PAGE = 45
 _SPELLINGS = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*`'"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "-": "{-}", "\N{NO-BREAK SPACE}": "~"}
-    | {MINUS: "$-$", TIMES: r"$\times$", NOTHING: "--", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "°": r"$^\circ$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "`": "{`}", "\N{NO-BREAK SPACE}": "~"}
+    | {
+        MINUS: "$-$",
+        TIMES: r"$\times$",
+        NOTHING: r"\textendash{}",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
+        "°": r"$^\circ$",
+    }
 )
 
 
 def escaped(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f]", " ", text).translate(_SPELLINGS)
+    spelled = re.sub(r"[\x00-\x1f\x7f]", " ", text).translate(_SPELLINGS)
+    return re.sub(r"(['-])(?=\1)", r"\1{}", spelled)  # doubled, they would join into a quotation mark or a dash
 
 
 def as_latex(table: Table, footer: str) -> str:
@@ -36,7 +43,9 @@ def as_latex(table: Table, footer: str) -> str:
 
 
 def _row(cells: list[Cell]) -> str:
-    return " & ".join(map(_cell, cells)) + r" \\"
+    row = " & ".join(map(_cell, cells)) + r" \\"
+    # The line break before it would take a leading bracket or star for its own argument.
+    return f"{{}}{row}" if row.lstrip().startswith(("[", "*")) else row
 
 
 def _cell(cell: Cell) -> str:

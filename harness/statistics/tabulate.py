@@ -11,6 +11,8 @@ from cuescope.scene.mesh import Floats
 
 # Below this, simulated coverage with skewed errors falls short of 93%.
 ENOUGH_OBJECTS = 20
+# Below this, it still does if the effect comes from one object in ten.
+AMPLE_OBJECTS = 50
 
 Schema = Mapping[str, type[pl.DataType]]
 

@@ -12,7 +12,7 @@ from cuescope.harness.report.figures.drawing import GREY, Drawing, blank, label
 from cuescope.harness.report.palette import diverging, ink_on
 from cuescope.harness.report.table import Cell, Table, distinct, keyed
 from cuescope.harness.report.view import DatasetView
-from cuescope.harness.statistics.display import number, title_of
+from cuescope.harness.statistics.display import number, protocol_of, title_of
 
 _EMPTY = "#ffffff"
 _MOST_CONDITIONS_IN_A_FIGURE = 64
@@ -34,7 +34,10 @@ def heat_maps(view: DatasetView, table: Table) -> Iterator[Drawing]:
         axes.set_title(f"Change in {title_of(view.main)} on {label(view.name)}", pad=8)
         marks = "".join(cell.mark for row in cells for cell in row)
         key = "\n".join(
-            ["Red is worse. *: significant (Holm).", *(f"{m}: {text}" for m, text in _KEY.items() if m in marks)]
+            [
+                f"Red is worse. *: significant (Holm). {protocol_of(view.lock)}.",
+                *(f"{m}: {text}" for m, text in _KEY.items() if m in marks),
+            ]
         )
         axes.annotate(
             key, (1, 0), (0, -4), "axes fraction", "offset points", ha="right", va="top", size=6.5, color=GREY

@@ -39,7 +39,7 @@ def quality(view: DatasetView) -> Iterator[Drawing]:
             with np.errstate(invalid="ignore"):
                 share = values / np.nanmax(values) if column.higher_is_better else np.nanmin(values) / values
             spokes[name.replace(" ", "\n")] = np.where(values == 0, float(not column.higher_is_better), share)
-    if spokes:
+    if spokes and len(view.models) > 1:  # a lone model is the best on every axis
         caption = (
             f"Quality on the original images of {view.name}, as a share of the best model's. Further out is better."
         )
