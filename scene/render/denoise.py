@@ -18,6 +18,7 @@ from cuescope.scene.panorama import LUMINANCE
 _STEPS = (1, 2)  # pixels between taps, in each pass
 _TAPS = np.array([1, 4, 6, 4, 1]) / 6
 _BLACK = 0.03  # highlights make even a black surface about this bright
+_HIGHLIGHT = 1.8  # times the light that shows a surface in its base colour
 _SPARK = 2.0  # times its brightest neighbour
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 # The differences at which a neighbour's weight falls to 1/e.
@@ -41,6 +42,9 @@ def denoised(samples: Samples, base_colour: Singles) -> Singles:
     colour = samples.base_colour + np.float32(_BLACK)
     grey = (colour * LUMINANCE).sum(axis=-1)
     light, variance = _without_sparks(samples.radiance / colour, samples.variance / grey**2)
+    # A highlight varies within its pixel, but not by chance: most of its samples are bright.
+    level = (light * LUMINANCE).sum(axis=-1)
+    variance[(level > _HIGHLIGHT) & (variance < level**2 / 8)] /= 10
     features = np.dstack([samples.normals / _NORMAL, np.log(colour) / (_LOG_COLOUR * math.sqrt(3))]).astype(np.float32)
     for step in _STEPS:
         spread = cv2.GaussianBlur(variance, (3, 3), 0) * np.float32(_DEVIATIONS**2) + np.float32(1e-12)

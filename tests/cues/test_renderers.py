@@ -117,6 +117,14 @@ def test_the_default_is_close_to_a_converged_image():
     assert abs(difference.mean()) < 0.7
 
 
+def test_denoising_keeps_a_small_highlight():
+    scene = Scene(GREY_BALL, FRONT, Sun((0.6, 0.0, 0.8), 2.0), roughness=0.2, reflectance=0.08)
+    coverage = coverage_of(scene.mesh, scene.camera, 40)
+    raw, smooth = (trace(scene, coverage, 16, 0, denoise)[..., 0] for denoise in (False, True))
+    assert raw.max() > 1
+    assert smooth.max() > 0.9 * raw.max()
+
+
 def test_a_box_without_normals_keeps_flat_faces():
     (image,) = rendered(shot_of(BOX), ["texture/gray + lighting/directional"])
     levels = np.bincount(image[image[..., 3] == 255, 0] // 8)
