@@ -5,14 +5,11 @@ usage: alignment.py DATA PLAIN_SCORER CACHE [--every N] [--reference-only]
 `thin` takes many seconds a pair, so its answers are kept in CACHE under a hash of the two clouds.
 """
 
-import argparse
 import json
-import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from mesh_pairs import import_baseline, make_pairs
+from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, make_pairs, timed
 from scipy.spatial import cKDTree
 
 from cuescope.metrics.alignment import align
@@ -41,23 +38,8 @@ def thin_chamfer(baseline, clouds, cache):
     return json.loads(path.read_text())["chamfer"]
 
 
-def fpfh_pose(baseline, prediction, truth):
-    registration = baseline.registration
-    start = baseline.feature_search(prediction, truth)
-    clouds = baseline.as_open3d(prediction), baseline.as_open3d(truth)
-    criteria = registration.ICPConvergenceCriteria(max_iteration=50)
-    return registration.registration_icp(*clouds, 2.0, start, criteria=criteria).transformation
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("data", "plain_scorer", "cache"):
-        parser.add_argument(name, type=Path)
+    parser = arguments_parser(__doc__)
     parser.add_argument("--every", type=int, default=1, help="use one pair in N")
     parser.add_argument("--reference-only", action="store_true", help="only fill the cache")
     arguments = parser.parse_args()

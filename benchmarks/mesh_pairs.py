@@ -1,7 +1,9 @@
-"""Predictions and truths for the scoring benchmarks, made from a folder of sample data."""
+"""What the scoring benchmarks share: pairs made from a folder of sample data, and the plain scorer."""
 
+import argparse
 import importlib.util
 import runpy
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from cuescope.scene.atomic import write_atomically
 from cuescope.scene.camera import draw_camera
 from cuescope.scene.digest import seed_of
 from cuescope.scene.files import find_meshes, load_mesh, mesh_from_glb, mesh_to_glb, usual_up
+from cuescope.scene.mesh import Mesh
 from cuescope.scene.raster import rasterise
 from cuescope.scene.sphere import normalised
 
@@ -27,6 +30,27 @@ def import_baseline(path):
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def fpfh_pose(baseline, prediction, truth):
+    registration = baseline.registration
+    start = baseline.feature_search(prediction, truth)
+    clouds = baseline.as_open3d(prediction), baseline.as_open3d(truth)
+    criteria = registration.ICPConvergenceCriteria(max_iteration=50)
+    return registration.registration_icp(*clouds, 2.0, start, criteria=criteria).transformation
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    return function(*arguments), time.perf_counter() - start
+
+
+def arguments_parser(description):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, help="holds gso/ and generated/")
+    parser.add_argument("plain_scorer", type=Path, help="the baseline script")
+    parser.add_argument("cache", type=Path, help="a folder for meshes and answers that are made once")
+    return parser
 
 
 def load_upright(path):
@@ -44,6 +68,17 @@ def cut(mesh, rng, share):
     kept = heights < np.quantile(heights, 1 - share)
     owners = mesh.face_materials
     return replace(mesh, faces=mesh.faces[kept], face_materials=None if owners is None else owners[kept])
+
+
+def subdivided(mesh, faces):
+    """The same surface and texture with about this many faces."""
+    from trimesh.remesh import subdivide
+
+    vertices, triangles = np.hstack([mesh.vertices, mesh.uv]), mesh.faces
+    while len(triangles) + 3 <= faces:
+        chosen = np.arange(min(len(triangles), (faces - len(triangles)) // 3))
+        vertices, triangles = subdivide(vertices, triangles, chosen)
+    return Mesh(vertices[:, :3], triangles.astype(np.int32), np.float32(vertices[:, 3:]), materials=mesh.materials)
 
 
 def generated(model, mesh, rng):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cuescope.metrics.icp import MOTIONS, Fits, Stage, refine, scales_of
+from cuescope.metrics.icp import MOTIONS, SOFTNESS, Fits, Stage, refine, scales_of
 from cuescope.metrics.rotations import best_apart, carrying, rotation_grid
 from cuescope.metrics.surface import Surface
 from cuescope.scene.mesh import Floats
@@ -11,30 +11,41 @@ ROTATIONS = 4096
 _GRID_POINTS = 128
 _STARTS, _START_DEGREES = 48, 25
 _FINALISTS, _FINALIST_DEGREES = 6, 10
-ROUGH = Stage(points=48, rounds=5, drag=0.1, exact=False, stride=1.5)
-CLOSE = Stage(points=256, rounds=6, drag=0.03, stride=1.5)
-FINAL = Stage(points=1024, rounds=8, drag=0.01, stride=1.4)
+_ROUGH = Stage(points=48, rounds=5, drag=0.1, exact=False, stride=1.5)
+_CLOSE = Stage(points=256, rounds=6, drag=0.03, stride=1.5)
+_FINAL = Stage(points=1024, rounds=8, drag=0.01, stride=1.4)
+_NARROW_GAP = 1.3
 _MIRROR_RATIO, _MIRROR_MARGIN = 0.8, 0.002
+_HOPELESS = 1.15
 
 
 class Alignment(NamedTuple):
     pose: Floats  # between the two unit spheres
     cost: float
     rough: Fits  # every start, roughly refined: the other poses that may tie with the best
+    close: Stage
+    final: Stage
 
 
 def align(prediction: Surface, truth: Surface, mode: str) -> Alignment:
-    rough, finalists = _search(prediction, truth, mode, handedness=1)
-    final = refine(prediction, truth, finalists.best(1).poses, MOTIONS[mode], FINAL)
-    return Alignment(final.poses[0], float(final.costs[0]), rough)
+    rough = _search(prediction, truth, mode, handedness=1)
+    # The triangles are slower to search, and better only when the gap is not much wider than that between samples.
+    exact = bool(rough.costs.min() < _NARROW_GAP * (truth.gap + SOFTNESS))
+    close, final = _CLOSE._replace(exact=exact), _FINAL._replace(exact=exact)
+    finalists = refine(prediction, truth, distinct(rough, _FINALISTS).poses, MOTIONS[mode], close)
+    best = refine(prediction, truth, finalists.best(1).poses, MOTIONS[mode], final)
+    return Alignment(best.poses[0], float(best.costs[0]), rough, close, final)
 
 
 def is_mirrored(prediction: Surface, truth: Surface, mode: str, alignment: Alignment) -> bool:
     """Whether the prediction's mirror image would fit clearly better."""
-    _, finalists = _search(prediction, truth, mode, handedness=-1)
-    if finalists.costs.min() > alignment.cost:
+    rough = _search(prediction, truth, mode, handedness=-1)
+    if rough.costs.min() > _HOPELESS * alignment.rough.costs.min():
         return False
-    mirror = refine(prediction, truth, finalists.best(1).poses, MOTIONS[mode], FINAL)
+    finalists = refine(prediction, truth, distinct(rough, _FINALISTS).poses, MOTIONS[mode], alignment.close)
+    if finalists.costs.min() > 0.95 * alignment.cost:
+        return False
+    mirror = refine(prediction, truth, finalists.best(1).poses, MOTIONS[mode], alignment.final)
     return bool(mirror.costs[0] < min(_MIRROR_RATIO * alignment.cost, alignment.cost - _MIRROR_MARGIN))
 
 
@@ -43,12 +54,11 @@ def distinct(fits: Fits, count: int) -> Fits:
     return fits.take(best_apart(fits.poses[:, :3, :3] / scales_of(fits.poses), fits.costs, count, _FINALIST_DEGREES))
 
 
-def _search(prediction: Surface, truth: Surface, mode: str, handedness: int) -> tuple[Fits, Fits]:
+def _search(prediction: Surface, truth: Surface, mode: str, handedness: int) -> Fits:
     # The grid lies between the two sets of principal axes, so the search is the same however either mesh is turned.
     grid = handedness * rotation_grid(ROTATIONS)
     costs = truth.field.mean_distances(grid, prediction.about_axes(_GRID_POINTS))
     costs += prediction.field.mean_distances(grid.swapaxes(1, 2), truth.about_axes(_GRID_POINTS))
     starts = truth.axes.T @ grid[best_apart(grid, costs, _STARTS, _START_DEGREES)] @ prediction.axes
     poses = carrying(starts, prediction.centroid, truth.centroid)
-    rough = refine(prediction, truth, poses, MOTIONS[mode], ROUGH)
-    return rough, refine(prediction, truth, distinct(rough, _FINALISTS).poses, MOTIONS[mode], CLOSE)
+    return refine(prediction, truth, poses, MOTIONS[mode], _ROUGH)

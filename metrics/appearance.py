@@ -24,7 +24,7 @@ def scores(pair: Pair) -> Values:
         from cuescope.metrics.perceptual import shared_lpips
 
         own, true = ([picture.colour for picture in side] for side in (pictures, references))
-        values["lpips"] = float(np.mean(shared_lpips()(own, true, pair.prepared)))
+        values["lpips"] = shared_lpips()(own, true, pair.prepared).mean()
     return values
 
 

@@ -19,7 +19,7 @@ def scores(pair: Pair) -> Values:
     values = {}
     if pair.camera:
         behind = replace(pair.camera, azimuth=pair.camera.azimuth + 180, elevation=-pair.camera.elevation)
-        true = pair.prepared.of_shape(("roughness", behind), lambda: roughness(pair.prepared.surface.mesh, behind))
+        true = pair.prepared.of_shape(("roughness", behind), lambda: roughness(pair.truth, behind))
         if true > _FLAT:
             values["back_roughness"] = roughness(pair.prediction, behind) / true
     if len(pair.views) > 1:

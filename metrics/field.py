@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cuescope.metrics.lanes import WIDTH, Lanes, gather, greater, lesser, load, spread, store, total, truncated
 from cuescope.metrics.vectors import dot, load_vector
 from cuescope.scene.base_colour import Singles
-from cuescope.scene.kernels import frozen, inlined, kernel
+from cuescope.scene.kernels import aligned, frozen, inlined, kernel
+from cuescope.scene.lanes import WIDTH, Lanes, gather, greater, lesser, load, spread, store, total, truncated
 from cuescope.scene.mesh import Floats
 
 _CELLS = 3 * WIDTH
@@ -20,7 +20,8 @@ class DistanceField:
         self._spacing = 2 * reach / (_CELLS - 1)
         steps = np.linspace(-reach, reach, _CELLS, dtype=np.float32)
         squares = (steps - points.astype(np.float32)[..., None]) ** 2
-        self._distances = np.full((_CELLS,) * 3, np.inf, np.float32)
+        self._distances = aligned((_CELLS,) * 3, np.float32)
+        self._distances.fill(np.inf)
         _lowest_sums(frozen(squares, np.float32), self._distances)
         np.sqrt(self._distances, out=self._distances)
 

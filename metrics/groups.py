@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat
 
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cuescope.metrics.pair import Pair
 
 ENTRY_POINTS = "cuescope.scores"
-Values = Mapping[str, float | None]
+Values = Mapping[str, SupportsFloat | None]
 Scorer = Callable[["Pair"], Values]
 
 

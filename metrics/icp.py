@@ -90,8 +90,8 @@ def refine(source: Surface, target: Surface, poses: Floats, motion: Motion, stag
     return Fits(poses, costs)
 
 
-def costs_of(source: Surface, target: Surface, poses: Floats, points: int) -> Floats:
-    return _Pairs(source, target, Stage(points, 0, 0)).measure(poses)[0]
+def costs_of(source: Surface, target: Surface, poses: Floats, stage: Stage) -> Floats:
+    return _Pairs(source, target, stage).measure(poses)[0]
 
 
 class _Pairs:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.metrics.lanes import WIDTH, load, spread, store
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import inlined, kernel
+from cuescope.scene.lanes import WIDTH, load, spread, store
 from cuescope.scene.mesh import Pixels
 from cuescope.scene.raster import View
 

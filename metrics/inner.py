@@ -13,6 +13,7 @@ from cuescope.scene.pieces import face_areas
 
 RAYS_PER_SIDE = 64
 _RAYS_BESIDE_HIDDEN = 4
+_SPACINGS_SEARCHED = 4  # around each hidden sample; a hidden patch of that size holds some fifty of them
 _LIFT = 1e-4  # off the surface, so that a ray does not meet its own face
 _FACES_AT_ONCE = 100_000
 _CENTRE = (1 / 3, 1 / 3)
@@ -41,10 +42,15 @@ def hidden(mesh: Mesh, tree: Tree, samples: Samples, rays: int = RAYS_PER_SIDE) 
 def hidden_faces(mesh: Mesh, tree: Tree, samples: Samples, is_hidden: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The faces with no part in the open, given samples that were tested in full. The nearest sample is a guide."""
     guide = point_tree(samples.points)
-    answer = np.ones(len(mesh.faces), bool)
-    answer[samples.faces[~is_hidden]] = False
+    answer = np.empty(len(mesh.faces), bool)
     areas = face_areas(mesh)
-    large = areas > areas.sum() / len(is_hidden)
+    spacing = np.sqrt(areas.sum() / len(is_hidden))
+    first, second, third = (mesh.vertices.take(column, axis=0) for column in mesh.faces.take(tree.order, axis=0).T)
+    from_hidden = nearest(point_tree(samples.points[is_hidden]), (first + second + third) / 3).distances
+    large = areas > spacing**2
+    answer[tree.order] = from_hidden < _SPACINGS_SEARCHED * spacing
+    answer[samples.faces[is_hidden]] = True
+    answer[samples.faces[~is_hidden]] = False
     for weights in (_CENTRE, *_NEAR_CORNERS):
         doubtful = tree.order[(answer if weights == _CENTRE else answer & large)[tree.order]]
         for start in range(0, len(doubtful), _FACES_AT_ONCE):

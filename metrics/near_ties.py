@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuescope.metrics.alignment import CLOSE, FINAL, ROTATIONS, Alignment, distinct
-from cuescope.metrics.icp import MOTIONS, Fits, costs_of, refine
+from cuescope.metrics.alignment import ROTATIONS, Alignment, distinct
+from cuescope.metrics.icp import MOTIONS, Fits, Stage, costs_of, refine
 from cuescope.metrics.nearest import nearest
 from cuescope.metrics.rays import blocked
 from cuescope.metrics.rotations import carrying, inverse, moved, rotation_grid, turns
 from cuescope.metrics.sampling import face_normals, thinned, unit
 from cuescope.metrics.surface import Surface
 from cuescope.metrics.truth import Truth
-from cuescope.scene.base_colour import base_colour
 from cuescope.scene.camera import Camera
 from cuescope.scene.mesh import Floats, Mesh
 
@@ -44,7 +43,7 @@ class _Judge:
         self._prediction, self._coloured = prediction, coloured
         samples = truth.surface.few(_MANY)
         self._points = samples.points
-        self._colours = base_colour(truth.mesh, samples.faces, samples.weights) / np.float32(255)
+        self._colours = truth.surface.colours(truth.original, samples.faces, samples.weights)
         self._weights = np.ones(len(self._points))
         if camera:
             towards = camera.axes[2] if camera.orthographic else unit(camera.position - self._points)
@@ -55,8 +54,8 @@ class _Judge:
         found = nearest(self._prediction.tree, moved(inverse(poses), self._points[chosen]))
         errors = _DISTANCE_WEIGHT * found.distances
         if self._coloured:
-            colours = base_colour(self._coloured, found.items.ravel(), found.weights.reshape(-1, 2))
-            errors += np.abs(colours.reshape(*errors.shape, 3) / np.float32(255) - self._colours[chosen]).mean(axis=2)
+            colours = self._prediction.colours(self._coloured, found.items, found.weights)
+            errors += np.abs(colours - self._colours[chosen]).mean(axis=2)
         return np.asarray(np.average(errors, axis=1, weights=self._weights[chosen]))
 
 
@@ -65,42 +64,38 @@ def choose_pose(
 ) -> Floats:
     """`coloured` is the prediction's mesh with its colours, or None if they are not to be used."""
     target, motion = truth.surface, MOTIONS[truth.settings.align]
-    best = alignment.pose
-    limit = TIE_RATIO * costs_of(prediction, target, best[None], CLOSE.points)[0] + TIE_MARGIN
+    best, close, final = alignment.pose, alignment.close, alignment.final
+    limit = TIE_RATIO * costs_of(prediction, target, best[None], close)[0] + TIE_MARGIN
     rough = alignment.rough
     hopeful = distinct(rough.take(rough.costs <= _ROUGH_TIE_RATIO * rough.costs.min() + TIE_MARGIN), _MOST_TIES)
-    close = refine(prediction, target, hopeful.poses, motion, CLOSE)
-    ties = np.concatenate([best[None], close.poses[close.costs <= limit]])
+    refined = refine(prediction, target, hopeful.poses, motion, close)
+    ties = np.concatenate([best[None], refined.poses[refined.costs <= limit]])
     ties = distinct(Fits(ties, np.arange(len(ties), dtype=float)), _MOST_TIES).poses
-    axes = _free_axes(prediction, target, best, limit)
+    axes = _free_axes(prediction, target, best, close, limit)
     if len(ties) == 1 and not axes:
         return best
 
     judge = _Judge(prediction, coloured, truth, camera)
     if axes:
         ties = np.concatenate([best[None], _best_spun(ties, axes, judge)])
-        ties = ties[costs_of(prediction, target, ties, CLOSE.points) <= limit]
+        ties = ties[costs_of(prediction, target, ties, close) <= limit]
     chosen = ties[judge(ties).argmin()][None]
     if not np.array_equal(chosen[0], best):
         # Along a free axis the refinement would drift after sampling noise, so there it is held back.
-        chosen = refine(prediction, target, chosen, motion, FINAL._replace(drag=0.3) if axes else FINAL).poses
+        chosen = refine(prediction, target, chosen, motion, final._replace(drag=0.3) if axes else final).poses
     pose = _tuned(chosen[0], axes, judge) if axes else chosen[0]
     both = np.stack([pose, best])
-    looks, fits = judge(both), costs_of(prediction, target, both, FINAL.points)
+    looks, fits = judge(both), costs_of(prediction, target, both, final)
     return pose if looks[0] < _CLEAR_GAIN * looks[1] and fits[0] <= TIE_RATIO * fits[1] + TIE_MARGIN else best
 
 
-def _free_axes(prediction: Surface, truth: Surface, pose: Floats, limit: float) -> list[_Axis]:
+def _free_axes(prediction: Surface, truth: Surface, pose: Floats, close: Stage, limit: float) -> list[_Axis]:
     """None for most shapes, one for a bottle, and three for a ball."""
     back = inverse(pose)
     of_truth = [_Axis(unit(back[:3, :3] @ axis), moved(back, pivot[None])[0]) for axis, pivot in _sliding_axes(truth)]
     angles = np.radians([-40.0, -15.0, 15.0, 40.0])
     free = [
-        [
-            axis
-            for axis in axes
-            if np.mean(costs_of(prediction, truth, pose @ axis.spins(angles), CLOSE.points)) <= limit
-        ]
+        [axis for axis in axes if np.mean(costs_of(prediction, truth, pose @ axis.spins(angles), close)) <= limit]
         for axes in (of_truth, _sliding_axes(prediction))
     ]
     most = max(free, key=len)

@@ -5,7 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.metrics.lanes import (
+from cuescope.metrics.tree import MOST_LEVELS, Tree
+from cuescope.metrics.vectors import cross, dot, load_vector, minus, times
+from cuescope.scene.base_colour import Singles
+from cuescope.scene.kernels import frozen, inlined, kernel
+from cuescope.scene.lanes import (
     WIDTH,
     Lanes,
     Vector,
@@ -21,10 +25,6 @@ from cuescope.metrics.lanes import (
     store,
     where,
 )
-from cuescope.metrics.tree import MOST_LEVELS, Tree
-from cuescope.metrics.vectors import cross, dot, load_vector, minus, times
-from cuescope.scene.base_colour import Singles
-from cuescope.scene.kernels import frozen, inlined, kernel
 from cuescope.scene.mesh import Floats
 from cuescope.scene.pieces import Indices
 

@@ -51,7 +51,7 @@ class Pair:
     @cached_property
     def prediction(self) -> Mesh:
         """Aligned in the pose that colour and the input view prefer among the near-ties."""
-        return self._coloured.transformed(self.view_pose)
+        return self._original.transformed(self.view_pose @ self.surface.to_unit)
 
     @property
     def truth_points(self) -> Floats:
@@ -79,7 +79,7 @@ class Pair:
         if not self.alignment or not self.settings.uses_colour or not (self.use_colour or self.camera):
             return self.shape_pose
         return choose_pose(
-            self.surface, self.alignment, self.prepared, self._coloured if self.use_colour else None, self.camera
+            self.surface, self.alignment, self.prepared, self._original if self.use_colour else None, self.camera
         )
 
     @cached_property
@@ -90,7 +90,3 @@ class Pair:
         mesh = self.surface.mesh.transformed(self.shape_pose)
         stretched = Surface(mesh, self.settings.points, PREDICTION_SEED, self.settings.remove_inner)
         return Placed(stretched, inverse(stretched.to_unit))
-
-    @cached_property
-    def _coloured(self) -> Mesh:
-        return self.surface.coloured(self._original)

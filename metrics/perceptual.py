@@ -44,8 +44,11 @@ class Lpips:
         self._kept: weakref.WeakKeyDictionary[object, dict[int, tuple[Sequence[Pixels], Features]]]
         self._kept = weakref.WeakKeyDictionary()
 
-    def __call__(self, images: Sequence[Pixels], references: Sequence[Pixels], owner: object) -> list[float]:
-        """The references' features stay in memory while calls name the same `owner`, and there is room."""
+    def __call__(self, images: Sequence[Pixels], references: Sequence[Pixels], owner: object) -> torch.Tensor:
+        """One distance for each pair, without waiting for a GPU to finish them.
+
+        The references' features stay in memory while calls name the same `owner`, and there is room.
+        """
         with self._lock, torch.inference_mode():
             if owner not in self._kept:
                 self._kept.clear()
@@ -58,11 +61,13 @@ class Lpips:
                 if key not in kept and has_room(self._device):
                     kept[key] = batch, true
                 distances.append(self._distances(self._unit_features(images[start : start + self._batch]), true))
-            return [float(distance) for distance in torch.cat(distances).tolist()]
+            return torch.cat(distances)
 
     def _unit_features(self, images: Sequence[Pixels]) -> Features:
         """For each stage (images, height, width, channels), with length one at every pixel."""
-        pixels = torch.from_numpy(np.stack(images)).to(self._device)
+        staged = torch.empty((len(images), *images[0].shape), dtype=torch.uint8, pin_memory=self._device.type == "cuda")
+        np.stack(images, out=staged.numpy())
+        pixels = staged.to(self._device, non_blocking=True)
         values = ((pixels / 127.5 - 1 - self._shift) / self._scale).to(self._dtype).permute(0, 3, 1, 2)
         features: Features = []
         for stage in STAGES:

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.metrics.lanes import WIDTH, Vector, bits, greater, lane_of, lesser, lowest, spread
 from cuescope.metrics.tree import MOST_LEVELS, Tree
 from cuescope.metrics.vectors import cross, dot, load_vector, minus
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import frozen, inlined, kernel
+from cuescope.scene.lanes import WIDTH, Vector, bits, greater, lane_of, lesser, lowest, spread, where
 from cuescope.scene.mesh import Floats
 from cuescope.scene.pieces import Indices
 
@@ -21,7 +21,10 @@ def blocked(tree: Tree, origins: Floats | Singles, directions: Floats | Singles)
 
 
 def crossings(tree: Tree, origins: Floats, directions: Floats) -> tuple[NDArray[np.intp], Singles]:
-    """Every meeting of a ray with the surface: the ray's index, and how many times its direction it has gone."""
+    """Every meeting of a ray with the surface: the ray's index, and how many times its direction it has gone.
+
+    That number is negated where the ray meets the back of a face.
+    """
     most = 16
     while True:
         counts, steps = _cast(tree, origins, directions, most, 0.0)
@@ -93,6 +96,6 @@ def _trace(
             u, v, step = dot(offset, across) * scale, dot(direction, lifted) * scale, dot(second, lifted) * scale
             hits = bits((u >= -slack) & (v >= -slack) & (u + v <= 1 + slack) & (step > 0))
             while hits and count < most and child * WIDTH + lowest(hits) < len(order):
-                steps[written] = lane_of(step, lowest(hits))
+                steps[written] = lane_of(where(scale > 0, step, 0 - step), lowest(hits))
                 hits, count, written = hits & (hits - 1), count + 1, written + 1
         counts[ray] = count

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 from cuescope.metrics.groups import find_group
 from cuescope.metrics.pair import Pair
@@ -33,12 +34,15 @@ def score_prediction(
     """`camera` took the input image. `views` are the model's intermediate images, as RGBA arrays or encoded."""
     pair = Pair(prediction, truth, camera, use_colour, views)
     wanted = columns(truth.settings)
-    values: dict[str, float | None] = {column.name: None for column in wanted}
+    found: dict[str, SupportsFloat | None] = {column.name: None for column in wanted}
     for group in truth.settings.groups:
         declared = [column.name for column in wanted if column.group == group]
         for name, value in find_group(group).scorer(pair).items():
             if name not in declared:
                 raise InputError(f"the scores {group!r} gave an {unknown('column', name, declared)}")
-            values[name] = float(value) if value is not None and math.isfinite(value) else None
+            found[name] = value
+    # Reading a value from a GPU waits for it, so that comes last.
+    numbers = {name: math.nan if value is None else float(value) for name, value in found.items()}
+    values = {name: number if math.isfinite(number) else None for name, number in numbers.items()}
     to_unit = pair.surface.to_unit
     return Scorecard(values, pair.view_pose @ to_unit, pair.shape_pose @ to_unit)

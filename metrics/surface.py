@@ -1,6 +1,5 @@
 """A mesh made ready for measuring: in the unit sphere, with samples of its outer surface and trees to search."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +10,10 @@ from cuescope.metrics.inner import hidden, hidden_faces
 from cuescope.metrics.rotations import affine
 from cuescope.metrics.sampling import Samples, draw, face_order, thinned
 from cuescope.metrics.tree import Tree, point_tree, triangle_tree
+from cuescope.scene.base_colour import Singles, base_colour
 from cuescope.scene.errors import MeshError
 from cuescope.scene.mesh import Floats, Mesh
+from cuescope.scene.pieces import Indices, face_areas
 from cuescope.scene.sphere import enclosing_sphere
 
 PREDICTION_SEED, TRUTH_SEED = 0, 1
@@ -38,15 +39,10 @@ class Surface:
     def to_unit(self) -> Floats:
         return affine(np.eye(3) / self.radius, -self.centre / self.radius)
 
-    def coloured(self, original: Mesh) -> Mesh:
-        """This surface's faces, in their order, with the colours of a mesh that has the same triangles."""
-        owners = original.face_materials
-        return replace(
-            original,
-            vertices=(original.vertices - self.centre) / self.radius,
-            faces=original.faces.take(self._order, axis=0),
-            face_materials=None if owners is None else owners[self._order],
-        )
+    def colours(self, original: Mesh, faces: Indices, weights: Singles) -> Singles:
+        """sRGB in 0..1 at points of this surface, from a mesh with the triangles that it was made of."""
+        found = base_colour(original, self._order.take(faces.ravel()), weights.reshape(-1, 2))
+        return np.asarray(found.reshape(*faces.shape, 3) / 255, np.float32)
 
     @cached_property
     def whole_tree(self) -> Tree:
@@ -107,6 +103,11 @@ class Surface:
         points = self.samples.points
         inside = np.flatnonzero(np.einsum("ij,ij->i", points, points) <= _BODY_REACH**2)
         return self.samples.take(inside) if 0 < len(inside) < len(points) else self.samples
+
+    @cached_property
+    def gap(self) -> float:
+        """Roughly the mean distance from a point of the surface to the nearest sample."""
+        return float(np.sqrt(face_areas(self.mesh).sum() * (1 - self.inner_share) / self.count) / 2)
 
     def few(self, count: int) -> Samples:
         """An evenly spread part of the body's samples."""

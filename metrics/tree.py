@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.metrics.lanes import WIDTH
 from cuescope.scene.base_colour import Singles
-from cuescope.scene.kernels import frozen, inlined, kernel
+from cuescope.scene.kernels import aligned, frozen, inlined, kernel
+from cuescope.scene.lanes import WIDTH
 from cuescope.scene.mesh import Floats
 from cuescope.scene.pieces import Indices
 
@@ -40,7 +40,7 @@ def _build(positions: Floats, items: NDArray[np.integer]) -> Tree:
     order = keys.astype(np.int32)
 
     count = -(-len(order) // WIDTH)
-    leaves, bounds = np.empty((count, 3 * corners.shape[1], WIDTH), np.float32), np.empty((count, 6), np.float32)
+    leaves, bounds = aligned((count, 3 * corners.shape[1], WIDTH), np.float32), np.empty((count, 6), np.float32)
     _fill(vertices, corners, order, leaves, bounds)
     levels: list[Singles] = []
     while not levels or len(bounds) > 1:
@@ -48,7 +48,7 @@ def _build(positions: Floats, items: NDArray[np.integer]) -> Tree:
         level = padded.reshape(-1, WIDTH, 6).transpose(0, 2, 1)
         bounds = np.hstack([np.fmin.reduce(level[:, :3], axis=2), np.fmax.reduce(level[:, 3:], axis=2)])
         levels.insert(0, level)
-    boxes = np.ascontiguousarray(np.concatenate(levels))
+    boxes = np.concatenate(levels, out=aligned((sum(map(len, levels)), 6, WIDTH), np.float32))
     boxes[np.isnan(boxes)] = np.inf
     return Tree(boxes, np.cumsum([0, *map(len, levels[:-1])], dtype=np.int64), leaves, order)
 

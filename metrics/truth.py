@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -64,7 +65,7 @@ class Truth:
     @cached_property
     def mesh(self) -> Mesh:
         """In the unit sphere, with its colours."""
-        return self.surface.coloured(self.original)
+        return replace(self.original, vertices=(self.original.vertices - self.surface.centre) / self.surface.radius)
 
 
 def _same_triangles(first: Mesh, second: Mesh) -> bool:

@@ -1,8 +1,8 @@
 """Three-dimensional vectors inside kernels. Each coordinate is a number, or sixteen of them."""
 
-from cuescope.metrics.lanes import WIDTH, Lanes, Vector, load
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import inlined
+from cuescope.scene.lanes import WIDTH, Lanes, Vector, load
 
 
 @inlined

@@ -30,7 +30,7 @@ def scores(pair: Pair) -> Values:
     camera, truth, settings = pair.camera, pair.prepared, pair.settings
     if camera is None:
         return {}
-    true = truth.of_shape(camera, lambda: _Seen.of(rasterise(truth.surface.mesh, camera, settings.resolution)))
+    true = truth.of_shape(camera, lambda: _Seen.of(rasterise(truth.mesh, camera, settings.resolution)))
     if true.cloud is None:
         return {}
     view = rasterise(pair.prediction, camera, settings.resolution)

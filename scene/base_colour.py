@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.scene.colour import LINEAR_OF_BYTE, to_srgb_bytes
-from cuescope.scene.kernels import frozen, inlined, kernel
+from cuescope.scene.kernels import frozen, inlined, kernel, unsigned
 from cuescope.scene.mesh import Floats, Material, Mesh, Pixels
 from cuescope.scene.pieces import Indices
 
@@ -31,7 +31,7 @@ def base_colour(mesh: Mesh, faces: Indices, weights: Singles) -> Pixels:
         groups = np.split(points[np.argsort(owners)], np.cumsum(np.bincount(owners))[:-1])
     shared = (
         frozen(faces, np.int32),
-        frozen(weights, np.float32),
+        frozen(weights.T, np.float32),
         frozen(mesh.faces, np.int32),
         frozen(np.empty((0, 3)) if mesh.vertex_colours is None else mesh.vertex_colours, np.float32),
         frozen(np.empty((0, 2)) if mesh.uv is None else mesh.uv, np.float32),
@@ -40,25 +40,27 @@ def base_colour(mesh: Mesh, faces: Indices, weights: Singles) -> Pixels:
         texture = frozen(np.empty((0, 0, 3)) if material.texture is None else material.texture, np.uint8)
         wrap = (_WRAPS.index(material.wrap[0]), _WRAPS.index(material.wrap[1]))
         tint = np.array(material.colour, np.float64)
-        _shade(frozen(group, np.int64), *shared, texture, wrap, tint, LINEAR_OF_BYTE, _BYTE_OF_LEVEL, colours)
+        _shade(frozen(group, np.uint32), *shared, texture, wrap, tint, LINEAR_OF_BYTE, _BYTE_OF_LEVEL, colours)
     return colours
 
 
 @inlined
 def _texel(index: int, size: int, wrap: int) -> int:
-    if 0 <= index < size:
-        return index
-    if wrap == 0:
-        return index % size
-    if wrap == 1:
-        return 0 if index < 0 else size - 1
-    index %= 2 * size
-    return index if index < size else 2 * size - 1 - index
+    if not 0 <= index < size:
+        if wrap == 0:
+            index %= size
+        elif wrap == 1:
+            index = 0 if index < 0 else size - 1
+        else:
+            index %= 2 * size
+            index = index if index < size else 2 * size - 1 - index
+    texel: int = unsigned(index)
+    return texel
 
 
 @kernel
 def _shade(
-    points: NDArray[np.int64],
+    points: NDArray[np.uint32],
     faces: Indices,
     weights: Singles,
     corners: Indices,
@@ -73,12 +75,12 @@ def _shade(
 ) -> None:
     height, width = texture.shape[0], texture.shape[1]
     for point in points:
-        face = faces[point]
-        a, b, c = corners[face, 0], corners[face, 1], corners[face, 2]
-        wb, wc = weights[point, 0], weights[point, 1]
+        face = unsigned(faces[point])
+        a, b, c = unsigned(corners[face, 0]), unsigned(corners[face, 1]), unsigned(corners[face, 2])
+        wb, wc = weights[0, point], weights[1, point]
         wa = 1.0 - wb - wc
         x = y = 0.0
-        left = right = top = bottom = 0
+        left = right = top = bottom = unsigned(0)
         if height:
             if len(uv):
                 x = (wa * uv[a, 0] + wb * uv[b, 0] + wc * uv[c, 0]) * width - 0.5
@@ -97,5 +99,6 @@ def _shade(
                 upper = linear[texture[top, left, k]] * (1 - x) + linear[texture[top, right, k]] * x
                 lower = linear[texture[bottom, left, k]] * (1 - x) + linear[texture[bottom, right, k]] * x
                 value *= upper * (1 - y) + lower * y
-            level = _LEVELS if value >= 1 else int(value * _LEVELS + 0.5) if value > 0 else 0
-            colours[point, k] = encoded[level]
+            value = value if value > 0 else 0.0
+            level = int((value if value < 1 else 1.0) * _LEVELS + 0.5)
+            colours[point, k] = encoded[unsigned(level)]

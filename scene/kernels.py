@@ -1,5 +1,6 @@
 """How hot loops are compiled: once, on one thread, and without reordering arithmetic."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -8,6 +9,8 @@ from numba import njit
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 _njit: Any = njit  # its annotations leave out some options
+_CACHE_LINE = 64
+unsigned: Any = np.uint32  # as an index, it spares a kernel the check for a negative one
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -27,3 +30,11 @@ def frozen(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     view = np.ascontiguousarray(values, dtype=dtype).view()
     view.flags.writeable = False
     return view
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line, where sixteen numbers load and store at twice the speed."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % _CACHE_LINE
+    return room[start : start + size].view(dtype).reshape(shape)

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from cuescope.scene.base_colour import Singles, base_colour
 from cuescope.scene.camera import Camera
-from cuescope.scene.kernels import frozen, inlined, kernel
+from cuescope.scene.kernels import aligned, frozen, inlined, kernel, unsigned
+from cuescope.scene.lanes import WIDTH, bit_pattern, bits, counting_from, greater, load, spread, store, where
 from cuescope.scene.mesh import Floats, Mesh, Pixels
 from cuescope.scene.pieces import Indices
 
-_WIDE = 8  # pixels; in a wider box it pays to find each row's span first
+_SEAM = 1e-5  # pixels
+_EDGE_ON = 1e-7  # pixels; a thinner face is not drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +52,15 @@ def rasterise(mesh: Mesh, camera: Camera, resolution: int) -> View:
     zoom, middle = resolution / 2 / camera.half_width, (resolution - 1) / 2
     projection = np.stack([zoom * right + middle * w, middle * w - zoom * up, w, depth_row])
 
-    depth = np.full((resolution, resolution), np.inf, np.float32)
-    faces = np.full((resolution, resolution), -1, np.int32)
-    weights = np.zeros((resolution, resolution, 2), np.float32)
+    padded = (resolution, resolution + -resolution % WIDTH)
+    depth, faces, weights = aligned(padded, np.float32), aligned(padded, np.int32), aligned((2, *padded), np.float32)
+    depth.fill(np.inf)
+    faces.fill(-1)
     projected = np.empty((len(mesh.vertices), 6))
     _project(frozen(mesh.vertices, np.float64), projection, projected)
     _draw(projected, frozen(mesh.faces, np.int32), depth, faces, weights)
-    return View(mesh, camera, depth, faces, weights)
+    depth, faces, weights = (np.ascontiguousarray(each[..., :resolution]) for each in (depth, faces, weights))
+    return View(mesh, camera, depth, faces, np.moveaxis(weights, 0, 2))
 
 
 @kernel
@@ -82,54 +86,57 @@ def _covered(a: float, b: float, c: float, last: int) -> tuple[int, int]:
     """The first and last pixel centre between three coordinates."""
     low = a if a < b else b
     high = b if a < b else a
-    low, high = (c if c < low else low) - 1e-9, (c if c > high else high) + 1e-9
-    if not (low <= last and high >= 0):
-        return 0, -1
-    return math.ceil(low) if low > 0 else 0, math.floor(high) if high < last else last
+    low, high = (c if c < low else low) - _SEAM, (c if c > high else high) + _SEAM
+    low, high = low if low > 0 else 0.0, high if high < last else float(last)
+    return math.ceil(low if low < last + 1 else last + 1.0), math.floor(high if high > -1 else -1.0)
 
 
 @inlined
-def _narrowed(first: int, last: int, slope: float, offset: float) -> tuple[int, int]:
-    """The part of a row where slope x + offset may be positive, with a pixel to spare."""
-    crossing = -offset / slope
-    if slope > 0 and crossing > first:
-        return int(crossing) if crossing < last + 1 else last + 1, last
-    if slope < 0 and crossing < last:
-        return first, int(crossing) + 1 if crossing > first - 1 else first - 1
-    return first, last
+def _line(edge: tuple[float, float, float], side: float) -> tuple[float, float, float, float]:
+    """The edge with its positive side inwards, and the tolerance that keeps rounding from opening a crack."""
+    return side * edge[0], side * edge[1], side * edge[2], -_SEAM * (abs(edge[0]) + abs(edge[1]))
 
 
 @kernel
 def _draw(projected: Floats, corners: Indices, depth: Singles, faces: Indices, weights: Singles) -> None:
-    edge = len(depth) - 1
+    """Takes sixteen pixels of a row at a time, so the buffers' rows are padded to a multiple of that."""
+    last, stride, plane = len(depth) - 1, depth.shape[1], depth.size
+    steps = counting_from(0)
     for face in range(len(corners)):
-        a, b, c = corners[face, 0], corners[face, 1], corners[face, 2]
-        if projected[a, 2] > 0 and projected[b, 2] > 0 and projected[c, 2] > 0:
-            left, right = _covered(projected[a, 4], projected[b, 4], projected[c, 4], edge)
-            top, bottom = _covered(projected[a, 5], projected[b, 5], projected[c, 5], edge)
-            if left > right or top > bottom:
+        a, b, c = unsigned(corners[face, 0]), unsigned(corners[face, 1]), unsigned(corners[face, 2])
+        if (projected[a, 2] > 0) & (projected[b, 2] > 0) & (projected[c, 2] > 0):
+            left, right = _covered(projected[a, 4], projected[b, 4], projected[c, 4], last)
+            top, bottom = _covered(projected[a, 5], projected[b, 5], projected[c, 5], last)
+            if (left > right) | (top > bottom):
                 continue
         elif projected[a, 2] > 0 or projected[b, 2] > 0 or projected[c, 2] > 0:
-            left, right, top, bottom = 0, edge, 0, edge  # it passes the camera, so it may cover anything
+            left, right, top, bottom = 0, last, 0, last  # it passes the camera, so it may cover anything
         else:
             continue
-        ax, ay, a0 = _edge(projected, b, c)
-        bx, by, b0 = _edge(projected, c, a)
-        cx, cy, c0 = _edge(projected, a, b)
-        side = 1.0 if ax * projected[a, 0] + ay * projected[a, 1] + a0 * projected[a, 2] > 0 else -1.0
-        ax, bx, cx = side * ax, side * bx, side * cx
-        for y in range(top, bottom + 1):
-            a_row, b_row, c_row = side * (ay * y + a0), side * (by * y + b0), side * (cy * y + c0)
-            first, last = left, right
-            if right - left > _WIDE:
-                first, last = _narrowed(first, last, ax, a_row)
-                first, last = _narrowed(first, last, bx, b_row)
-                first, last = _narrowed(first, last, cx, c_row)
-            for x in range(first, last + 1):
-                wa, wb, wc = ax * x + a_row, bx * x + b_row, cx * x + c_row
-                if (wa >= 0) & (wb >= 0) & (wc >= 0):
-                    share = 1 / (wa + wb + wc)
-                    z = (wa * projected[a, 3] + wb * projected[b, 3] + wc * projected[c, 3]) * share
-                    if 0 < z < depth[y, x]:
-                        depth[y, x], faces[y, x] = z, face
-                        weights[y, x, 0], weights[y, x, 1] = wb * share, wc * share
+        opposite = _edge(projected, b, c)
+        turn = opposite[0] * projected[a, 0] + opposite[1] * projected[a, 1] + opposite[2] * projected[a, 2]
+        side = math.copysign(1.0, turn)
+        ax, ay, a0, a_least = _line(opposite, side)
+        bx, by, b0, b_least = _line(_edge(projected, c, a), side)
+        cx, cy, c0, c_least = _line(_edge(projected, a, b), side)
+        if not abs(turn) > _EDGE_ON * (abs(ax) + abs(ay) + abs(bx) + abs(by)):
+            continue
+        za, zb, zc = spread(projected[a, 3]), spread(projected[b, 3]), spread(projected[c, 3])
+        for x in range(left & -WIDTH, right + 1, WIDTH):
+            boxed = (steps >= left - x) & (steps <= right - x)
+            for y in range(top, bottom + 1):
+                wa = steps * ax + (ax * x + ay * y + a0)
+                wb = steps * bx + (bx * x + by * y + b0)
+                wc = steps * cx + (cx * x + cy * y + c0)
+                inside = (wa >= a_least) & (wb >= b_least) & (wc >= c_least) & boxed
+                if right - left > WIDTH and not bits(inside):
+                    continue
+                wa, wb, wc = greater(wa, 0), greater(wb, 0), greater(wc, 0)
+                share, at = 1 / (wa + wb + wc), y * stride + x
+                wb, wc = wb * share, wc * share
+                z, nearest = za + (zb - za) * wb + (zc - za) * wc, load(depth, at)
+                drawn = inside & (z > 0) & (z < nearest)
+                store(depth, at, where(drawn, z, nearest))
+                store(faces, at, where(drawn, bit_pattern(face), load(faces, at)))
+                store(weights, at, where(drawn, wb, load(weights, at)))
+                store(weights, plane + at, where(drawn, wc, load(weights, plane + at)))

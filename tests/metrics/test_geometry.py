@@ -123,7 +123,7 @@ def test_a_far_speck_is_scored_but_does_not_move_the_body():
     assert card.transform == pytest.approx(clean.transform, abs=1e-3)
     assert card.values["surface_fscore@0.01"] > 0.99
     assert card.values["chamfer"] > clean.values["chamfer"] + 0.01
-    with pytest.raises(MeshError, match="the prediction: .* away from its body"):
+    with pytest.raises(MeshError, match=r"the prediction: .* away from its body"):
         geometry(
             joined(crank(), Mesh(np.array([[1e12, 0, 0], [1e12, 0.01, 0], [1e12, 0, 0.01]]), np.array([[0, 1, 2]]))),
             crank(),
@@ -152,6 +152,18 @@ def test_holes_flipped_doubled_and_overlapping_faces_leave_the_volume():
     assert iou(joined(whole, whole), whole) > 0.995
     assert iou(replace(box(), faces=box().faces[as_trimesh(box()).face_normals[:, 1] < 0.5]), box()) > 0.97
     assert iou(joined(box(), box(centre=(0.5, 0, 0))), box((1.5, 1, 1), (0.25, 0, 0))) > 0.995
+
+
+def test_open_parts_that_overlap_keep_their_shared_volume():
+    parts, rng = joined(ball(), ball(centre=(0.6, 0, 0))), np.random.default_rng(0)
+    assert iou(replace(parts, faces=parts.faces[rng.random(len(parts.faces)) > 0.1]), parts) > 0.98
+
+
+def test_a_cup_whose_inner_wall_is_flipped_stays_hollow():
+    whole = cup()
+    centres = whole.vertices[whole.faces].mean(axis=1)
+    is_inner = (np.hypot(*centres[:, :2].T) < 0.401) & (centres[:, 2] > 0.05)
+    assert iou(replace(whole, faces=np.where(is_inner[:, None], whole.faces[:, ::-1], whole.faces)), whole) > 0.99
 
 
 def test_a_sheet_has_no_volume():

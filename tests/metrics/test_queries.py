@@ -42,4 +42,4 @@ def test_a_ray_along_an_axis_meets_every_shell():
     _, steps = crossings(
         triangle_tree(mesh.vertices, mesh.faces), np.array([[0.013, 0.007, -30]]), np.array([0, 0, 1.0])
     )
-    assert np.sort(steps) == pytest.approx([*range(10, 30), *range(31, 51)], abs=0.01)
+    assert np.sort(steps) == pytest.approx([*range(-50, -30), *range(10, 30)], abs=0.01)

@@ -105,6 +105,17 @@ def spread(builder: Any, number: Any) -> Any:
     return number
 
 
+@_instruction(_LANES, types.int64)
+def counting_from(builder: Any, first: Any) -> Any:
+    return builder.fadd(_splat(builder, builder.sitofp(first, _FLOAT)), _FLOATS([float(k) for k in range(WIDTH)]))
+
+
+@_instruction(_LANES, types.int64)
+def bit_pattern(builder: Any, number: Any) -> Any:
+    """Lanes that `where` and `store` can carry into an int32 array."""
+    return builder.bitcast(_splat(builder, builder.trunc(number, _INT)), _FLOATS)
+
+
 @_instruction(_LANES, types.Array, types.int64)
 def load(builder: Any, array: Any, start: Any) -> Any:
     """Consecutive items of a contiguous float32 array, counted as if it were flat."""
