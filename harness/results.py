@@ -57,6 +57,7 @@ class Run:
     contributors: pl.DataFrame
 
 
+_ROWS_PER_GROUP = 10_000  # bounds the memory that writing takes
 _TABLES = ("results", "chance", "contributors")
 
 
@@ -66,7 +67,7 @@ def save_run(run: Run) -> None:
     metadata = {"cuescope_format": str(RUN_FORMAT), "cuescope_lock": digest_bytes(lock)}
     for name in _TABLES:
         with replacing(run.folder / f"{name}.parquet") as partial:
-            getattr(run, name).write_parquet(partial, metadata=metadata)
+            getattr(run, name).write_parquet(partial, metadata=metadata, row_group_size=_ROWS_PER_GROUP)
     write_csv(run.results, run.folder / "results.csv")
 
 

@@ -1,6 +1,6 @@
 # Needs no download, no GPU and no Docker: the objects and skies are made by code, and both models run on the CPU.
 objects:
-  - {procedural: 6}
+  - {procedural: 12}
 resolution: 256
 models: [inflate, relief]
 cues: [silhouette/weak, silhouette/strong, occlusion/strong, continuity/10, texture/gray, shading/gray]

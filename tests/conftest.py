@@ -37,6 +37,15 @@ def open3d():
 
 
 @pytest.fixture(scope="session")
+def blender():
+    from cuescope.scene.blender.environment import require_blender
+
+    if not os.environ.get("CUESCOPE_BLENDER"):
+        lacking("a folder for Blender in CUESCOPE_BLENDER")
+    return require_blender()
+
+
+@pytest.fixture(scope="session")
 def docker_engine():
     if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
         lacking("a Docker engine")

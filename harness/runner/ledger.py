@@ -1,6 +1,6 @@
 """Collects the rows of one model on one data set, in any order, and gives them back as ordered tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -29,7 +29,8 @@ class Tables(NamedTuple):
 
 
 class _Rows:
-    def __init__(self, schema: dict[str, Any]) -> None:
+    def __init__(self, schema: dict[str, Any], add_keys: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        self._add_keys = add_keys
         self._schema = pl.Schema({"slot": pl.Int64} | schema)
         self._chunks: list[pl.DataFrame] = []
         self._loose: list[tuple[Any, ...]] = []
@@ -41,7 +42,7 @@ class _Rows:
 
     def table(self) -> pl.DataFrame:
         if self._loose or not self._chunks:
-            self._chunks.append(pl.DataFrame(self._loose, self._schema, orient="row"))
+            self._chunks.append(self._add_keys(pl.DataFrame(self._loose, self._schema, orient="row")))
             self._loose = []
         return pl.concat(self._chunks, rechunk=False)
 
@@ -51,8 +52,11 @@ class Ledger:
         self._plan, self._model, self._dataset = plan, model, dataset
         scores = dict.fromkeys((column.name for column in plan.columns), pl.Float64)
         self._no_values = (None,) * len(scores)
-        self._results = _Rows({**STATE, **scores, **PROVENANCE})
-        self._chance, self._contributors = (_Rows({"partner": pl.String, "status": pl.String} | scores) for _ in "12")
+        self._results = _Rows({**STATE, **scores, **PROVENANCE}, self._with_keys)
+        references = {"partner": pl.String, "status": pl.String} | scores
+        self._chance, self._contributors = _Rows(references, self._with_keys), _Rows(references, self._with_keys)
+        self._objects = pl.Series([source.name for source in plan.datasets[dataset].objects])
+        self._conditions = pl.Series([condition.name for condition in plan.conditions])
 
     def number(self, slot: Slot) -> int:
         study = self._plan.study
@@ -75,25 +79,25 @@ class Ledger:
     def tables(self, pending: Iterable[int] = (), reason: str | None = None) -> Tables:
         waiting = pl.DataFrame({"slot": list(pending)}, {"slot": pl.Int64})
         waiting = waiting.with_columns(status=pl.lit(PENDING), error=pl.lit(reason, pl.String))
-        results = pl.concat([self._results.table(), waiting], how="diagonal", rechunk=False)
-        return Tables(*map(self._named, (results, self._chance.table(), self._contributors.table())))
+        results = pl.concat([self._results.table(), self._with_keys(waiting)], how="diagonal", rechunk=False)
+        return Tables(*map(_in_order, (results, self._chance.table(), self._contributors.table())))
 
     def _add_references(self, rows: _Rows, number: int, references: Sequence[Reference]) -> None:
         for partner, status, values in references:
             rows.add((number, partner, status, *(values or self._no_values)))
 
-    def _named(self, table: pl.DataFrame) -> pl.DataFrame:
-        if not table["slot"].is_sorted():
-            table = table.sort("slot", maintain_order=True)
+    def _with_keys(self, table: pl.DataFrame) -> pl.DataFrame:
         slot = self.slot(table["slot"])
-        objects = pl.Series([source.name for source in self._plan.datasets[self._dataset].objects])
-        conditions = pl.Series([condition.name for condition in self._plan.conditions])
-        named = table.with_columns(
-            dataset=pl.lit(self._dataset),
-            object=objects.gather(slot.position),
-            view=slot.view.cast(KEYS["view"]),
-            seed=slot.replicate.cast(KEYS["seed"]),
-            condition=conditions.gather(slot.condition),
-            model=pl.lit(self._model),
+        return table.select(
+            pl.lit(self._dataset).alias("dataset"),
+            self._objects.gather(slot.position).alias("object"),
+            slot.view.cast(KEYS["view"]).alias("view"),
+            slot.replicate.cast(KEYS["seed"]).alias("seed"),
+            self._conditions.gather(slot.condition).alias("condition"),
+            pl.lit(self._model).alias("model"),
+            pl.all(),
         )
-        return named.select(*KEYS, *table.columns[1:])
+
+
+def _in_order(table: pl.DataFrame) -> pl.DataFrame:
+    return (table if table["slot"].is_sorted() else table.sort("slot", maintain_order=True)).drop("slot")

@@ -61,6 +61,10 @@ class Pipeline:
         conditions = {condition.name: condition for condition in plan.conditions}
         self._truth_recipe = cache(lambda dataset, name: plan.truth_recipe(dataset, conditions[name]))
         self._original = plan.conditions[0]
+        self._last_original: dict[tuple[str, str, int], Entry] = {}
+        memo.on_forgetting(self._last_original.clear)
+        self._scene_steps = {name: condition.scene_steps for name, condition in conditions.items()}
+        self._uses_colour = {name: condition.uses_colour for name, condition in conditions.items()}
         self._scoring_key = digest_of(plan.scoring.identity(), [column.name for column in plan.columns], READER_VERSION)
         self._uses_views = any(column.name == "view_consistency" for column in plan.columns)
 
@@ -111,8 +115,12 @@ class Pipeline:
         count = answer.record.get("views", 0) if self._uses_views else 0
         views = [answer.files[f"view {index}"] for index in range(count)]
         recipe: Recipe = self._truth_recipe(truth.dataset, condition.name)
-        camera = camera_of(item.subject.shot, condition.scene_steps)
-        shot, use_colour = truth.shot, condition.uses_colour
+        camera = (
+            camera_of(item.subject.shot, steps)
+            if (steps := self._scene_steps[condition.name])
+            else item.subject.shot.camera
+        )
+        shot, use_colour = truth.shot, self._uses_colour[condition.name]
         against = (shot.source.digest, recipe.key, truth.key) if recipe.steps else shot.source.digest
         key = digest_of(SCORE, self._scoring_key, mesh, views, against, vars(camera), use_colour)
         work = partial(tasks.score, mesh, views, shot, recipe, camera, use_colour, self.plan.scoring)
@@ -133,9 +141,8 @@ class Pipeline:
             return None
         if item.condition is self._original:
             return 0.0
-        control = item._replace(condition=self._original)
         try:
-            original = self._answer(control, self.image(control))
+            original = self._original_answer(item)
             if "received" not in original.files:
                 return None
             seen = [(each.files["received"], each.record["crop"]) for each in (answer, original)]
@@ -146,6 +153,16 @@ class Pipeline:
         except RowFailedError:
             return None
         return share
+
+    def _original_answer(self, item: Item) -> Entry:
+        """Kept for the next row, which is nearly always another condition of the same view."""
+        view = item.maker.name, item.subject.key, item.replicate
+        if view not in self._last_original:
+            control = item._replace(condition=self._original)
+            answer = self._answer(control, self.image(control))
+            self._last_original.clear()
+            self._last_original[view] = answer
+        return self._last_original[view]
 
     def _chance(self, item: Item, made: Sequence[Entry]) -> Iterator[Reference]:
         """Partners are the next objects in the seeded order: a fair draw, whose truths are about to be needed."""

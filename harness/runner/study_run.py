@@ -1,14 +1,14 @@
 """`harness run` from start to end."""
 
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import polars as pl
 from rich.console import Console
 
 from cuescope.harness.lock import LOCK_NAME, Lock
 from cuescope.harness.results import OK, Run, save_run
+from cuescope.harness.runner.dispatch import Workers
 from cuescope.harness.runner.engines import open_workers
 from cuescope.harness.runner.participants import check_prerequisites, open_participants
 from cuescope.harness.runner.progress import study_progress
@@ -16,9 +16,9 @@ from cuescope.harness.runner.runner import Runner
 from cuescope.harness.runner.summary import estimate_view, trouble_view, work_view
 from cuescope.harness.spreadsheet import write_csv
 from cuescope.harness.statistics import effects_table, effects_view
-from cuescope.harness.store.cache import open_store, store_folder
+from cuescope.harness.store.cache import Store, open_store, store_folder
 from cuescope.harness.study.locking import check_repeat, make_lock
-from cuescope.harness.study.opening import open_study
+from cuescope.harness.study.opening import Opened, open_study
 from cuescope.harness.study.output import LOGS_NAME, check_same_study, claimed
 from cuescope.harness.study.plan import Plan
 from cuescope.harness.workers import default_workers
@@ -30,36 +30,23 @@ def run_study(
     path: Path, out: Path, worker_count: int | None, scheduler: str | None, *, overwrite: bool, report: bool
 ) -> bool:
     """Whether every row came out well."""
-    console, start = Console(markup=False, highlight=False, soft_wrap=True), time.monotonic()
-    plan, repeats = open_study(path)
-    check_prerequisites(plan)
+    console = Console(markup=False, highlight=False, soft_wrap=True)
+    opened = open_study(path)
+    check_prerequisites(opened.plan)
     with claimed(out, LOCK_NAME), open_store(str(path.absolute())) as store:
-        with ExitStack() as stack:
-            workers = stack.enter_context(open_workers(worker_count, scheduler))
-            participants = stack.enter_context(open_participants(plan, store, out / LOGS_NAME))
-            lock = make_lock(plan, participants.models, participants.editors)
-            if repeats:
-                check_repeat(repeats, lock)
-            if not overwrite:
-                check_same_study(out, lock)
-            runner = Runner(plan, store, participants, workers)
-            runner.survey()
-            console.print(f"{_size(plan)}. {_state(runner)}")
-            if runner.rows_waiting:
-                _work(runner, lock, out, console)
-        run = _save(runner, lock, out)
-        work = runner.executor.work.table()
-        write_csv(work, out / "work.csv")
-        console.print(work_view(work, time.monotonic() - start), "", sep="\n")
+        with open_workers(worker_count, scheduler) as workers:
+            run = _make_rows(opened, store, workers, out, overwrite, console)
         _write_effects(run, console)
+        went_well = bool((run.results["status"] == OK).all())
+        trouble = None if went_well else trouble_view(run.results)
+        del run  # the report reads its own copy, and a large study's takes hundreds of megabytes
         if report:
             from cuescope.harness.report import write_report
 
             console.print(f"Report:  {write_report([out])}")
-    went_well = run.results.select((pl.col("status") == OK).all()).item()
-    if not went_well:
-        console.print(trouble_view(run.results))
-    return bool(went_well)
+    if trouble:
+        console.print(trouble)
+    return went_well
 
 
 def estimate_study(path: Path, worker_count: int | None) -> None:
@@ -80,11 +67,30 @@ def estimate_study(path: Path, worker_count: int | None) -> None:
         console.print(f"That is this round. `precision` may then ask for up to {later:,} more rows.")
 
 
+def _make_rows(opened: Opened, store: Store, workers: Workers, out: Path, overwrite: bool, console: Console) -> Run:
+    plan, start = opened.plan, time.monotonic()
+    with open_participants(plan, store, out / LOGS_NAME) as participants:
+        lock = make_lock(plan, participants.models, participants.editors)
+        if opened.repeats:
+            check_repeat(opened.repeats, lock)
+        if not overwrite:
+            check_same_study(out, lock)
+        runner = Runner(plan, store, participants, workers)
+        runner.survey()
+        console.print(f"{_size(plan)}. {_state(runner)}")
+        if runner.rows_waiting or not (out / LOCK_NAME).exists() or (out / LOCK_NAME).read_bytes() != lock.as_yaml():
+            _remove_conclusions(out)
+        if runner.rows_waiting:
+            _work(runner, lock, out, console)
+    work = runner.executor.work.table()
+    console.print(work_view(work, time.monotonic() - start), "", sep="\n")
+    run = _save(runner, lock, out)
+    write_csv(work, out / "work.csv")
+    return run
+
+
 def _work(runner: Runner, lock: Lock, out: Path, console: Console) -> None:
     _save(runner, lock, out)
-    # They describe the rows as they were before.
-    (out / "effects.csv").unlink(missing_ok=True)
-    (out / "report" / "index.html").unlink(missing_ok=True)
     saved = time.monotonic()
 
     def on_tick() -> None:
@@ -102,6 +108,12 @@ def _work(runner: Runner, lock: Lock, out: Path, console: Console) -> None:
             runner.survey()
             _save(runner, lock, out)
         raise
+
+
+def _remove_conclusions(out: Path) -> None:
+    """They describe the rows as they were before."""
+    for path in (out / "effects.csv", out / "report" / "index.html"):
+        path.unlink(missing_ok=True)
 
 
 def _save(runner: Runner, lock: Lock, out: Path) -> Run:

@@ -116,7 +116,7 @@ def score(
     with _failing_as("score_error", "invalid_mesh"):
         card = metrics.score_prediction(prediction, truth, camera=camera, use_colour=use_colour, views=pictures)
     values = [card.values.get(column.name) for column in columns(settings)]
-    transform = json.dumps(card.transform.ravel().tolist(), separators=(",", ":"))
+    transform = json.dumps([float(f"{each:.9g}") for each in card.transform.flat], separators=(",", ":"))
     return [Product({"values": [None if value is None else float(value) for value in values], "transform": transform})]
 
 

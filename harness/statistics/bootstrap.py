@@ -21,6 +21,7 @@ ALPHA = 0.05
 # one event among n objects gets about the exact binomial upper limit.
 _LEAST_VARIANCE_SHARE = 1 / 16
 _BLOCK_VALUES = 2_000_000
+_BATCH_VALUES = 500_000
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _batches(sizes: Sequence[tuple[int, ...]]) -> Iterator[list[int]]:
         if min(size) > 0:
             groups[size].append(index)
     for size, indices in groups.items():
-        step = max(1, _BLOCK_VALUES // max(RESAMPLES, *size))
+        step = max(1, _BATCH_VALUES // max(RESAMPLES, *size))
         for start in range(0, len(indices), step):
             yield indices[start : start + step]
 

@@ -214,20 +214,24 @@ def _indices(names: pl.Series, order: list[str]) -> NDArray[np.int64]:
 def panels_of(run: Run) -> dict[str, list[Panel]]:
     """For each data set, a panel for each model that has rows in it, in the study's order."""
     tables = (run.results, run.chance, run.contributors)
-    parts = [table.partition_by("dataset", "model", as_dict=True) for table in tables]
     draws = (int(run.lock.settings["views"]), int(run.lock.settings["seeds"]))
     panels: dict[str, list[Panel]] = {}
     for dataset in run.lock.datasets:
         for model in run.lock.models:
             key = (dataset.name, model.name)
-            if key in parts[0]:
-                rows, chance, contributors = (
-                    part.get(key, table.clear()) for part, table in zip(parts, tables, strict=True)
-                )
+            rows, chance, contributors = (_rows_of(table, *key) for table in tables)
+            if not rows.is_empty():
                 is_generator, objects = model.kind != "ceiling", list(dataset.objects)
                 panel = Panel(*key, is_generator, objects, run.lock.conditions, draws, rows, chance, contributors)
                 panels.setdefault(dataset.name, []).append(panel)
     return panels
+
+
+def _rows_of(table: pl.DataFrame, dataset: str, model: str) -> pl.DataFrame:
+    """Without a copy where they lie together, as a run writes them."""
+    places = ((table["dataset"] == dataset) & (table["model"] == model)).arg_true()
+    together = len(places) and places[-1] - places[0] + 1 == len(places)
+    return table.slice(places[0], len(places)) if together else table[places]
 
 
 def generators(panels: Sequence[Panel]) -> list[Panel]:

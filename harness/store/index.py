@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json  # several times quicker than `json`, which counts when resuming
+
 from cuescope.scene.errors import StorageError
 
 # Plain JSON. Its "files" entry, if any, maps roles such as "mesh" to blobs.
@@ -20,7 +22,7 @@ _MOST_UNSAVED_USES = 50_000
 _SET_UP = """
 PRAGMA journal_mode = TRUNCATE;
 PRAGMA synchronous = NORMAL;
-PRAGMA cache_size = -65536;
+PRAGMA cache_size = -20000;
 CREATE TABLE IF NOT EXISTS records (id INTEGER PRIMARY KEY, key TEXT UNIQUE, stage TEXT, value BLOB, checksum INTEGER);
 CREATE TABLE IF NOT EXISTS uses (record INTEGER PRIMARY KEY, day INTEGER);
 CREATE TABLE IF NOT EXISTS costs (label TEXT PRIMARY KEY, count INTEGER, seconds REAL, bytes INTEGER);
@@ -60,7 +62,7 @@ class Index:
             return None
         if day is None or day < self._day:
             self._used.add(row)
-        record: Record = json.loads(value.decode())
+        record: Record = from_json(value)
         return record
 
     def put(
@@ -100,7 +102,7 @@ class Index:
         with self._explained():
             for key, stage, day, value, checksum in self._database.execute(query):
                 if _is_sound(key, value, checksum):
-                    yield key, stage, day or 0, json.loads(value)
+                    yield key, stage, day or 0, from_json(value)
 
     def compact(self) -> None:
         with self._explained():

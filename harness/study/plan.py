@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from pydantic import ValidationError
 
@@ -21,6 +21,7 @@ from cuescope.scene.images import find_images
 from cuescope.scene.lighting import LightSource, light_sources
 
 MOST_ROWS = 10_000_000
+_recent_seed = lru_cache(seed_of)
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ def shot_camera(seed: int, ranges: CameraRanges) -> Camera:
 
 
 def generator_seed(subject: Subject, condition: Condition, replicate: int) -> int:
-    return seed_of("repeat" if condition.is_repeat else "generator", subject.shot.seed, replicate)
+    return _recent_seed("repeat" if condition.is_repeat else "generator", subject.shot.seed, replicate)
 
 
 def make_plan(study: Study, document: Document) -> Plan:

@@ -1,11 +1,8 @@
-import os
 import threading
 
 import pytest
 
-from cuescope.scene.blender.environment import require_blender
 from support.data_server import DataServer
-from support.needs import lacking
 
 
 @pytest.fixture
@@ -16,10 +13,3 @@ def data_server(monkeypatch):
         yield server
         server.release.set()
         server.shutdown()
-
-
-@pytest.fixture(scope="session")
-def blender():
-    if not os.environ.get("CUESCOPE_BLENDER"):
-        lacking("a folder for Blender in CUESCOPE_BLENDER")
-    return require_blender()
