@@ -28,7 +28,7 @@ def serve(
 ) -> None:
     """Serve a model from your own environment, with no Docker."""
     import subprocess
-    from contextlib import nullcontext
+    from contextlib import nullcontext, suppress
 
     from cuescope.harness.serving.build import show_notices
     from cuescope.harness.serving.channel import is_loopback
@@ -57,8 +57,7 @@ def serve(
         if listening := LISTENING.match(server.stdout.readline()):
             # With other weights it is not the model that a study means by this name or folder.
             findable = is_loopback(listening[1]) and not any(private.values())
-            with announced(card, listening[1]) if findable else nullcontext():
+            with announced(card, listening[1]) if findable else nullcontext(), suppress(KeyboardInterrupt):
                 print(listening[0], end="", flush=True)
                 server.wait()
-        status = server.wait()
-    raise typer.Exit(status if status >= 0 else 1)
+    raise typer.Exit(server.returncode if server.returncode >= 0 else 1)

@@ -58,7 +58,8 @@ def test_a_token_is_never_sent_across_a_network_in_the_clear(secrets):
 
 def test_by_default_a_server_is_on_loopback_alone_and_holds_no_weights(tmp_path):
     with served(FAULTY) as address, Access().channel(address) as channel:
-        sockets = [socket for child in psutil.Process().children(recursive=True) for socket in child.net_connections()]
+        port = int(address.rpartition(":")[2])
+        sockets = [item for item in psutil.net_connections() if item.status == "LISTEN" and item.laddr.port == port]
         assert {socket.laddr.ip.removeprefix("::ffff:") for socket in sockets} == {"127.0.0.1"}
 
         def serving(service):
@@ -71,6 +72,6 @@ def test_by_default_a_server_is_on_loopback_alone_and_holds_no_weights(tmp_path)
             assert (serving(""), serving("loaded")) == (True, False)
             service.endpoints[0].generate(disc_png(), 0)
             assert serving("loaded")
-        second = harness("serve", FAULTY, "--port", address.rpartition(":")[2], timeout=120)
+        second = harness("serve", FAULTY, "--port", port, timeout=120)
         assert second.returncode == 2
         assert "another --port" in second.stderr
