@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from cuescope.metrics.rotations import affine
-from cuescope.metrics.sampling import face_normals
+from cuescope.metrics.sampling import normals_of
 from cuescope.scene.atomic import write_atomically
 from cuescope.scene.camera import draw_camera
 from cuescope.scene.digest import seed_of
@@ -84,7 +84,7 @@ def subdivided(mesh, faces):
 def generated(model, mesh, rng):
     """What one of the CPU generators makes of a simply lit picture of the mesh."""
     view = rasterise(mesh, draw_camera(int(rng.integers(2**31)), (0, 360), (0, 30), 40, 0.75), 512)
-    light = np.abs(face_normals(mesh, view.faces[view.mask]) @ view.camera.axes.T @ [0.3, 0.5, 0.81])
+    light = np.abs(normals_of(mesh, view.faces[view.mask]) @ view.camera.axes.T @ [0.3, 0.5, 0.81])
     image = np.zeros((512, 512, 4), np.uint8)
     image[view.mask] = np.c_[view.colour[view.mask] * light[:, None] ** 0.45, np.full(len(light), 255)]
     folder = Path(__file__).parents[1] / "model_images" / model

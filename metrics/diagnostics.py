@@ -6,10 +6,11 @@ import numpy as np
 
 from cuescope.metrics.groups import Values
 from cuescope.metrics.pair import Pair
-from cuescope.metrics.sampling import face_normals, unit
+from cuescope.metrics.sampling import normals_of
 from cuescope.scene.camera import Camera
 from cuescope.scene.mesh import Floats, Mesh
 from cuescope.scene.raster import rasterise
+from cuescope.scene.render.normals import unit
 
 _RESOLUTION, _WINDOW = 256, 9  # fixed, since roughness depends on the scale at which it is seen
 _FLAT = 1e-4
@@ -34,7 +35,7 @@ def roughness(mesh: Mesh, camera: Camera) -> float:
     view = rasterise(mesh, camera, _RESOLUTION)
     if not view.mask.any():
         return np.nan
-    normals = face_normals(mesh, view.faces[view.mask])
+    normals = normals_of(mesh, view.faces[view.mask])
     towards = camera.axes[2] if camera.orthographic else camera.position - view.points()
     normals[(normals * towards).sum(axis=1) < 0] *= -1
     image = np.zeros((_RESOLUTION, _RESOLUTION, 3))

@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from cuescope.metrics.nearest import nearest
 from cuescope.metrics.rotations import inverse
-from cuescope.metrics.sampling import face_normals
+from cuescope.metrics.sampling import normals_of
 from cuescope.metrics.scorecard import Scorecard
 from cuescope.metrics.sources import Source, as_mesh
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
@@ -45,7 +45,7 @@ def error_picture(prediction: Source, truth: Truth, card: Scorecard) -> Pixels:
         for column, camera in enumerate(_CAMERAS):
             view = rasterise(shown, camera, _TILE)
             errors = nearest(other.tree, (view.points() - centre) / radius).distances * radius
-            light = 0.6 + 0.4 * np.abs(face_normals(shown, view.faces[view.mask]) @ camera.axes[2])
+            light = 0.6 + 0.4 * np.abs(normals_of(shown, view.faces[view.mask]) @ camera.axes[2])
             tile = np.full((_TILE, _TILE, 3), 255, np.uint8)
             tile[view.mask] = _ramp(errors / _LARGEST_ERROR) * light[:, None]
             picture.paste(Image.fromarray(tile), (column * _TILE, row * _TILE))

@@ -6,10 +6,11 @@ from numpy.typing import NDArray
 from cuescope.metrics.nearest import nearest
 from cuescope.metrics.rays import blocked
 from cuescope.metrics.rotations import hemisphere
-from cuescope.metrics.sampling import Samples, samples_at, triangles, unit
+from cuescope.metrics.sampling import Samples, samples_at, triangles
 from cuescope.metrics.tree import Tree, point_tree
 from cuescope.scene.mesh import Mesh
 from cuescope.scene.pieces import face_areas
+from cuescope.scene.render.normals import unit
 
 RAYS_PER_SIDE = 64
 _RAYS_BESIDE_HIDDEN = 4

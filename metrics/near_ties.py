@@ -9,11 +9,12 @@ from cuescope.metrics.icp import MOTIONS, Fits, Stage, costs_of, refine
 from cuescope.metrics.nearest import nearest
 from cuescope.metrics.rays import blocked
 from cuescope.metrics.rotations import carrying, inverse, moved, rotation_grid, turns
-from cuescope.metrics.sampling import face_normals, thinned, unit
+from cuescope.metrics.sampling import normals_of, thinned
 from cuescope.metrics.surface import Surface
 from cuescope.metrics.truth import Truth
 from cuescope.scene.camera import Camera
 from cuescope.scene.mesh import Floats, Mesh
+from cuescope.scene.render.normals import unit
 
 TIE_RATIO, TIE_MARGIN = 1.1, 0.01  # a pose ties if its shape cost is at most the best x the ratio + the margin
 _ROUGH_TIE_RATIO = 1.25
@@ -105,7 +106,7 @@ def _free_axes(prediction: Surface, truth: Surface, pose: Floats, close: Stage, 
 def _sliding_axes(surface: Surface) -> list[_Axis]:
     """The three turns that, with the best shift, move the surface least along its normals; the least first."""
     samples = surface.few(4 * _MANY)
-    normals, points = face_normals(surface.mesh, samples.faces), samples.points - surface.centroid
+    normals, points = normals_of(surface.mesh, samples.faces), samples.points - surface.centroid
     moments = np.cross(points, normals)
     shifts = -np.linalg.solve(normals.T @ normals + 1e-4 * len(points) * np.eye(3), normals.T @ moments)
     rest = moments + normals @ shifts

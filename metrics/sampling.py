@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cuescope.scene.base_colour import Singles
+from cuescope.scene.files.assembly import face_normals
 from cuescope.scene.mesh import Floats, Mesh
 from cuescope.scene.pieces import Indices, face_areas
+from cuescope.scene.render.normals import unit
 
 _SLANT = np.array([0.5381, 0.7093, 0.4553])
 
@@ -49,16 +51,8 @@ def triangles(mesh: Mesh, faces: Indices) -> tuple[Floats, Floats, Floats]:
     return a, b - a, c - a
 
 
-def face_normals(mesh: Mesh, faces: Indices) -> Floats:
-    _, first, second = triangles(mesh, faces)
-    return unit(np.cross(first, second))
-
-
-def unit(vectors: Floats) -> Floats:
-    """Rows of length one; a zero row stays zero."""
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
-    scaled: Floats = vectors / np.maximum(lengths, 1e-300)
-    return scaled
+def normals_of(mesh: Mesh, faces: Indices) -> Floats:
+    return unit(face_normals(mesh.vertices, mesh.faces.take(faces, axis=0)))
 
 
 def thinned(count: int, most: int) -> np.ndarray:

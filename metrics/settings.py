@@ -22,7 +22,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     groups: tuple[str, ...] = Field(("geometry", "visible", "symmetry"), min_length=1)
-    points: int = Field(10_000, ge=100, le=2_000_000)
+    points: int = Field(10_000, ge=100, le=1_000_000)
     thresholds: tuple[Length, ...] = Field((0.01, 0.02, 0.05, 0.1, 0.2), min_length=1)
     align: Literal["rigid", "uniform", "axes", "none"] = "rigid"
     remove_inner: bool = True

@@ -18,7 +18,7 @@ from cuescope.scene.sphere import enclosing_sphere
 
 PREDICTION_SEED, TRUTH_SEED = 0, 1
 _FARTHEST = 1e8  # radii; squared areas must fit single precision
-_MOST_DRAWS = 200
+_MOST_HIDDEN = 0.99
 _BODY_REACH = 1.001
 _FIELD_POINTS = 512
 
@@ -75,9 +75,9 @@ class Surface:
         samples, is_hidden = self._first_draw if seed == self.seed else self._draw(self.count, [seed])
         parts = [samples.take(np.flatnonzero(~is_hidden))]
         while missing := self.count - sum(len(part.faces) for part in parts):
-            if len(parts) == _MOST_DRAWS:
-                raise MeshError("nearly all of the mesh's area is hidden inside it")
-            more = min(self.count, 16 + int(1.1 * missing / max(1 - self.inner_share, 1e-3)))
+            if self.inner_share > _MOST_HIDDEN:
+                raise MeshError(f"over {_MOST_HIDDEN:.0%} of the mesh's area is hidden inside it")
+            more = min(self.count, 16 + int(1.1 * missing / (1 - self.inner_share)))
             samples, is_hidden = self._draw(more, [seed, len(parts)])
             outer = np.flatnonzero(~is_hidden)
             parts.append(samples.take(outer[thinned(len(outer), missing)]))

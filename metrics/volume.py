@@ -19,7 +19,8 @@ from cuescope.scene.pieces import connected
 Longs = NDArray[np.int64]
 Votes = NDArray[np.int8]
 CELLS_PER_RADIUS = 32
-_SIDE = 2 * CELLS_PER_RADIUS + 5  # the outermost points lie outside the sphere
+_SIDE = 2 * CELLS_PER_RADIUS + 5
+_ROOM = 1.04  # radii; the outermost points lie beyond this
 # The lattice is askew, so that flat sides neither fall between its layers nor meet its lines edge-on.
 _SKEW = affine(turns(np.array([0.61, 0.37, 0.23])), np.array([0.0031, 0.0057, 0.0083]))
 _AGREEMENT = 0.9  # of the lines with an even number of crossings, the share that must leave as often as they enter
@@ -32,19 +33,20 @@ class _Volume(NamedTuple):
 
 
 def scores(pair: Pair) -> Values:
+    def truth_at(spacing: float) -> _Volume:
+        return pair.prepared.of_shape(
+            ("volume", spacing), lambda: _volume(Placed(pair.prepared.surface, np.eye(4)), spacing)
+        )
+
+    if not truth_at(1 / CELLS_PER_RADIUS).inside.any():
+        return {}
     # Only a prediction that was scaled up, or not aligned, can be too large for the usual lattice.
-    spacing = 1.25 ** max(0, int(np.ceil(np.log(pair.placed.scale / 1.001) / np.log(1.25)))) / CELLS_PER_RADIUS
-    truth = Placed(pair.prepared.surface, np.eye(4))
-    true, own = (
-        pair.prepared.of_shape(("volume", spacing), lambda: _volume(truth, spacing)),
-        _volume(pair.placed, spacing),
-    )
+    spacing = 1.25 ** max(0, int(np.ceil(np.log(pair.placed.scale / _ROOM) / np.log(1.25)))) / CELLS_PER_RADIUS
+    true, own = truth_at(spacing), _volume(pair.placed, spacing)
     shift = np.clip(own.corner - true.corner, -_SIDE, _SIDE)
     in_true, in_own = (tuple(slice(max(s, 0), _SIDE + min(s, 0)) for s in offset) for offset in (shift, -shift))
     shared = np.count_nonzero(true.inside[in_true] & own.inside[in_own])
-    if not true.inside.any():
-        return {}
-    return {"iou": shared / (np.count_nonzero(true.inside) + np.count_nonzero(own.inside) - shared)}
+    return {"iou": shared / max(1, int(np.count_nonzero(true.inside) + np.count_nonzero(own.inside) - shared))}
 
 
 def _volume(placed: Placed, spacing: float) -> _Volume:

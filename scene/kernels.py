@@ -15,7 +15,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls. It checks no bounds, and division by zero gives infinity."""
+    """A loop that Python calls. It checks no bounds, and division by zero gives infinity.
+
+    Its cache follows its own file alone: after editing a piece that it takes from another, delete `__pycache__`.
+    """
     return cast(Function, _njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function))
 
 

@@ -134,6 +134,7 @@ def test_offset_boxes():
     assert iou(box(centre=(0.25, 0, 0)), box()) == pytest.approx(0.75 / 1.25, abs=0.005)
     assert iou(box(centre=(0.5, 0.5, 0.5)), box()) == pytest.approx(1 / 15, abs=0.003)
     assert iou(box(centre=(50, 0, 0)), box()) == 0
+    assert iou(box((1000, 1000, 1000)), box()) == pytest.approx(0, abs=1e-4)
     assert iou(box((2, 2, 2)), box()) == pytest.approx(1 / 8, abs=0.003)
     assert iou(box((1, 1, 0.01)), box((1, 1, 0.02))) == pytest.approx(0.5, abs=0.02)
 
@@ -190,3 +191,9 @@ def test_known_symmetry(mesh, expected):
     values = score(turned, mesh, groups="symmetry").values
     assert values["symmetric"] == values["truth_symmetric"] == expected
     assert values["asymmetry"] == pytest.approx(values["truth_asymmetry"], rel=0.15, abs=1e-3)
+
+
+def test_a_mesh_that_is_nearly_all_inner_surface_is_refused():
+    onion = joined(*(ball(radius, subdivisions=1) for radius in np.linspace(0.5, 1, 600)))
+    with pytest.raises(MeshError, match="hidden inside"):
+        geometry(onion, ball(), points=1000)
