@@ -1,4 +1,4 @@
-"""Times the nine lit conditions of one object with Mitsuba and with Cycles, and measures each one's error.
+"""Times the nine lit conditions of one object with Mitsuba and with Cycles, on one core, and measures their errors.
 
     python benchmarks/rendering.py MESH HDRI_FOLDER TEXTURE_FOLDER REFERENCE_FOLDER [--prepare]
 
@@ -7,6 +7,7 @@ taken on a band of rows across the object, since converged images are slow; they
 """
 
 import argparse
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -66,6 +67,7 @@ def main() -> None:
     parser.add_argument("--prepare", action="store_true", help="only make the converged images")
     parser.add_argument("--denoised", action="store_true", help="also time Cycles with its own denoiser")
     arguments = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # as in the harness's workers
 
     source = FileObject(name="object", category=None, scanned=False, path=arguments.mesh, up=usual_up(arguments.mesh))
     shot = Shot(source, 0, 0, Camera(40, 20), light_sources(arguments.hdris)[arguments.light], RESOLUTION)
@@ -73,7 +75,7 @@ def main() -> None:
     variants = [condition.scene_steps for condition in CONDITIONS]
     scenes = [scene_of(shot, steps, library) for steps in variants]
     shots = [(scene, coverage_of(scene.mesh, scene.camera, RESOLUTION)) for scene in scenes]
-    key = digest_of(shot.identity(), [asset.digest for asset in library.textures])
+    key = digest_of(replace(shot, samples=CONVERGED).identity(), [asset.digest for asset in library.textures])
     references = {
         name: converged(name, shots, arguments.references / f"{key}-{name}.npy") for name in ("mitsuba", "blender")
     }
@@ -91,10 +93,7 @@ def main() -> None:
         "Cycles, 64 samples": ("blender", partial(cycles, shots, 64, 0, denoise=False)),
     }
     if arguments.denoised:
-        runs[f"Cycles, {DEFAULT_SAMPLES} samples, denoised"] = (
-            "blender",
-            partial(cycles, shots, DEFAULT_SAMPLES, 0, True),
-        )
+        runs["Cycles, 16 samples, denoised"] = "blender", partial(cycles, shots, 16, 0, denoise=True)
     print("Errors are for:", ", ".join(condition.name for condition in CONDITIONS))
     for label, (renderer, run) in runs.items():
         start = time.perf_counter()

@@ -10,7 +10,7 @@ from cuescope.scene.mesh import Pixels
 from cuescope.scene.render.scene import Scene
 
 RENDERERS = ("mitsuba", "blender")
-DEFAULT_SAMPLES = 16
+DEFAULT_SAMPLES = 25
 _VERSION = 1  # of everything between a mesh and its image: lighting, materials, tracing and denoising
 _MITSUBA = version("mitsuba")
 

@@ -1,6 +1,5 @@
 """Mitsuba, set to the variant that needs neither LLVM nor a GPU."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,19 +22,18 @@ __all__ = ["mitsuba", "read_radiance", "second_thread"]
 
 mitsuba.set_variant("scalar_rgb")
 mitsuba.set_log_level(mitsuba.LogLevel.Error)  # it warns of every triangle without area
-if (_threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-    drjit.set_thread_count(int(_threads))
+# Mitsuba's threads get in each other's way on a row of pixels. The harness runs a process for each core instead.
+drjit.set_thread_count(1)
 
 
 @contextmanager
 def second_thread() -> Iterator[None]:
     """Mitsuba hands the work on an EXR file to a second thread, and waits for ever if there is none."""
-    threads = drjit.thread_count()
-    drjit.set_thread_count(max(threads, 2))
+    drjit.set_thread_count(2)
     try:
         yield
     finally:
-        drjit.set_thread_count(threads)
+        drjit.set_thread_count(1)
 
 
 def read_radiance(path: Path) -> NDArray[np.float32]:

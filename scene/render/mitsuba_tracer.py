@@ -16,7 +16,7 @@ from cuescope.scene.render.mitsuba_runtime import mitsuba as mi
 from cuescope.scene.render.parts import Part, parts_of
 from cuescope.scene.render.scene import BOUNCES, Scene
 
-# Seeds go by block, and Mitsuba would choose the blocks' size by the number of threads.
+# The size of a block bears on its seeds, and Mitsuba would choose it by the number of threads.
 _INTEGRATORS = (
     {"type": "moment", "block_size": 16, "path": {"type": "path", "max_depth": BOUNCES + 2, "hide_emitters": True}},
     {"type": "aov", "block_size": 16, "aovs": "colour:albedo,normal:sh_normal,position:position"},
@@ -68,10 +68,17 @@ def _sample(scene: Scene, covered: NDArray[np.bool_], box: tuple[slice, slice], 
     for row, (start, stop) in zip(rows[::2].tolist(), columns.reshape(-1, 2).tolist(), strict=True):
         settings["film.crop_offset"], settings["film.crop_size"] = [start, row], [stop - start, 1]
         settings.update()
-        own_seed = seed_of(seed, row, start)
-        passes = [np.array(integrator.render(world, sensor, seed=own_seed))[0] for integrator in integrators]
+        passes = [_whole_row(integrator, world, sensor, seed_of(seed, row, start)) for integrator in integrators]
         sums[row - top, start - left : stop - left] = np.hstack(passes)
     return sums
+
+
+def _whole_row(integrator: Any, world: Any, sensor: Any, seed: int) -> Singles:
+    while True:
+        pixels = integrator.render(world, sensor, seed=seed)
+        # Ctrl-C makes Mitsuba return half a picture, even in a worker that ignores the signal.
+        if not integrator.should_stop():
+            return np.asarray(np.array(pixels)[0])
 
 
 def _sensor(camera: Camera, resolution: int, samples: int) -> Any:
@@ -88,7 +95,7 @@ def _sensor(camera: Camera, resolution: int, samples: int) -> Any:
 def _emitter(light: Environment | Sun) -> dict[str, Any]:
     if isinstance(light, Sun):
         return {"type": "directional", "direction": [-x for x in light.towards], "irradiance": light.irradiance}
-    return {"type": "envmap", "bitmap": mi.Bitmap(light.panorama)}
+    return {"type": "envmap", "bitmap": mi.Bitmap(light.panorama), "mis_compensation": True}
 
 
 def _shape(part: Part, scene: Scene) -> Any:

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -108,6 +109,19 @@ sys.stdout.buffer.write(rendered(shot, ["original"])[0].tobytes())
     ]
     assert len(outputs[0]) == 64 * 64 * 4
     assert outputs[0] == outputs[1]
+
+
+def test_an_ignored_interrupt_leaves_no_hole():
+    shot = shot_of(RING)
+    (expected,) = rendered(shot, ["original"])
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    script = f"import os, time\nfor _ in range(150): os.kill({os.getpid()}, 2); time.sleep(0.007)"
+    try:
+        with subprocess.Popen([sys.executable, "-c", script]) as interrupts:
+            while interrupts.poll() is None:
+                assert np.array_equal(rendered(shot, ["original"])[0], expected)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_the_default_is_close_to_a_converged_image():
