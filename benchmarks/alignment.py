@@ -60,7 +60,7 @@ def main():
             continue
         if is_new:
             align(prepared(prediction_path, PREDICTION_SEED), truth, "rigid")
-        # A fresh surface: drawing its samples and building its trees count towards our time.
+        # A fresh surface: drawing the samples for the fit and building its trees count towards our time.
         ours, our_seconds = timed(align, prepared(prediction_path, PREDICTION_SEED), truth, "rigid")
         theirs, their_seconds = timed(fpfh_pose, baseline, *clouds)
         ratios = [chamfer(moved(pose, clouds[0]), clouds[1]) / reference for pose in (ours.pose, theirs)]

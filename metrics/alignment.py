@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from cuescope.metrics.icp import MOTIONS, SOFTNESS, Fits, Stage, refine, scales_of
 from cuescope.metrics.rotations import best_apart, carrying, rotation_grid
 from cuescope.metrics.surface import Surface
@@ -10,8 +12,8 @@ from cuescope.scene.mesh import Floats
 ROTATIONS = 4096
 _GRID_POINTS = 128
 _STARTS, _START_DEGREES = 48, 25
-_FINALISTS, _FINALIST_DEGREES = 6, 10
-_ROUGH = Stage(points=48, rounds=5, drag=0.1, exact=False, stride=1.5)
+_FINALISTS, _FINALIST_DEGREES = 8, 10
+_ROUGH = Stage(points=64, rounds=6, drag=0.1, exact=False, stride=1.5)
 _CLOSE = Stage(points=256, rounds=6, drag=0.03, stride=1.5)
 _FINAL = Stage(points=1024, rounds=8, drag=0.01, stride=1.4)
 _NARROW_GAP = 1.3
@@ -59,6 +61,8 @@ def _search(prediction: Surface, truth: Surface, mode: str, handedness: int) -> 
     grid = handedness * rotation_grid(ROTATIONS)
     costs = truth.field.mean_distances(grid, prediction.about_axes(_GRID_POINTS))
     costs += prediction.field.mean_distances(grid.swapaxes(1, 2), truth.about_axes(_GRID_POINTS))
-    starts = truth.axes.T @ grid[best_apart(grid, costs, _STARTS, _START_DEGREES)] @ prediction.axes
+    # Axes on axes is always tried: for a copy of a nearly round object, no other start comes close enough.
+    chosen = np.concatenate([handedness * np.eye(3)[None], grid[best_apart(grid, costs, _STARTS, _START_DEGREES)]])
+    starts = truth.axes.T @ chosen @ prediction.axes
     poses = carrying(starts, prediction.centroid, truth.centroid)
     return refine(prediction, truth, poses, MOTIONS[mode], _ROUGH)

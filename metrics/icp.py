@@ -97,7 +97,7 @@ def costs_of(source: Surface, target: Surface, poses: Floats, stage: Stage) -> F
 class _Pairs:
     def __init__(self, source: Surface, target: Surface, stage: Stage) -> None:
         self._points = source.few(stage.points).points, target.few(stage.points).points
-        self._trees = (source.tree, target.tree) if stage.exact else (source.cloud, target.cloud)
+        self._trees = (source.tree, target.tree) if stage.exact else (source.body_cloud, target.body_cloud)
         self._drag = float(stage.drag)
 
     def measure(self, poses: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from cuescope.metrics.nearest import nearest
 from cuescope.metrics.rays import blocked
 from cuescope.metrics.rotations import hemisphere
-from cuescope.metrics.sampling import Samples, samples_at, triangles
+from cuescope.metrics.sampling import Samples, face_centres, samples_at, triangles
 from cuescope.metrics.tree import Tree, point_tree
 from cuescope.scene.mesh import Mesh
 from cuescope.scene.pieces import face_areas
@@ -46,8 +46,8 @@ def hidden_faces(mesh: Mesh, tree: Tree, samples: Samples, is_hidden: NDArray[np
     answer = np.empty(len(mesh.faces), bool)
     areas = face_areas(mesh)
     spacing = np.sqrt(areas.sum() / len(is_hidden))
-    first, second, third = (mesh.vertices.take(column, axis=0) for column in mesh.faces.take(tree.order, axis=0).T)
-    from_hidden = nearest(point_tree(samples.points[is_hidden]), (first + second + third) / 3).distances
+    centres = face_centres(mesh, mesh.faces.take(tree.order, axis=0))
+    from_hidden = nearest(point_tree(samples.points[is_hidden]), centres).distances
     large = areas > spacing**2
     answer[tree.order] = from_hidden < _SPACINGS_SEARCHED * spacing
     answer[samples.faces[is_hidden]] = True

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cuescope.metrics.alignment import ROTATIONS, Alignment, distinct
-from cuescope.metrics.icp import MOTIONS, Fits, Stage, costs_of, refine
+from cuescope.metrics.icp import MOTIONS, SOFTNESS, Fits, Stage, costs_of, refine
 from cuescope.metrics.nearest import nearest
 from cuescope.metrics.rays import blocked
 from cuescope.metrics.rotations import carrying, inverse, moved, rotation_grid, turns
@@ -68,7 +68,8 @@ def choose_pose(
     best, close, final = alignment.pose, alignment.close, alignment.final
     limit = TIE_RATIO * costs_of(prediction, target, best[None], close)[0] + TIE_MARGIN
     rough = alignment.rough
-    hopeful = distinct(rough.take(rough.costs <= _ROUGH_TIE_RATIO * rough.costs.min() + TIE_MARGIN), _MOST_TIES)
+    rough_limit = _ROUGH_TIE_RATIO * max(rough.costs.min(), np.hypot(target.gap, SOFTNESS)) + TIE_MARGIN
+    hopeful = distinct(rough.take(rough.costs <= rough_limit), _MOST_TIES)
     refined = refine(prediction, target, hopeful.poses, motion, close)
     ties = np.concatenate([best[None], refined.poses[refined.costs <= limit]])
     ties = distinct(Fits(ties, np.arange(len(ties), dtype=float)), _MOST_TIES).poses

@@ -11,6 +11,7 @@ from cuescope.scene.pieces import Indices, face_areas
 from cuescope.scene.render.normals import unit
 
 _SLANT = np.array([0.5381, 0.7093, 0.4553])
+_SPACED_BITS = np.array([int(f"{number:b}", 8) for number in range(1024)])  # three of these make a Z-order key
 
 
 class Samples(NamedTuple):
@@ -33,9 +34,43 @@ def face_order(mesh: Mesh) -> Indices:
 
 def draw(mesh: Mesh, count: int, rng: np.random.Generator) -> Samples:
     """Independent samples, as the papers draw them."""
-    ends = np.cumsum(face_areas(mesh))
-    faces = np.searchsorted(ends[:-1], np.sort(rng.random(count)) * ends[-1]).astype(np.int32)
-    weights = rng.random((count, 2), np.float32)
+    return _at_shares(mesh, np.arange(len(mesh.faces), dtype=np.int32), np.sort(rng.random(count)), rng)
+
+
+def draw_evenly(mesh: Mesh, count: int) -> Samples:
+    """Samples at equal steps along a curve through space, so that every few of them are evenly spread too.
+
+    The curve is fixed to the mesh's own axes, so the samples are nearly the same however the mesh is turned.
+    """
+    areas = face_areas(mesh)
+    centres = np.ascontiguousarray(face_centres(mesh, mesh.faces).T)
+    axes = principal_axes(centres - np.average(centres, axis=1, weights=areas)[:, None], areas)
+    cells = np.clip((axes @ centres + _SLANT[:, None] / 50 + 1) * 0.49 * len(_SPACED_BITS), 0, len(_SPACED_BITS) - 1)
+    x, y, z = _SPACED_BITS[cells.astype(np.intp)]
+    order = np.sort((x << 2 | y << 1 | z) << 32 | np.arange(len(areas))).astype(np.int32)
+    return _at_shares(mesh, order, (np.arange(count) + 0.5) / count, np.random.default_rng(0))
+
+
+def principal_axes(centred: Floats, weights: Floats | float = 1.0) -> Floats:
+    """Right-handed rows, from points (3, count). The two axes along which the points lean most take that sign."""
+    axes = np.linalg.eigh(np.einsum("in,jn->ij", centred * weights, centred))[1].T
+    along = axes @ centred
+    leans = (along * along * along * weights).sum(axis=1)
+    axes[leans < 0] *= -1
+    axes[np.abs(leans).argmin()] *= np.sign(np.linalg.det(axes))
+    return axes
+
+
+def face_centres(mesh: Mesh, corners: Indices) -> Floats:
+    first, second, third = (mesh.vertices.take(column, axis=0) for column in corners.T)
+    return np.asarray((first + second + third) / 3, np.float64)
+
+
+def _at_shares(mesh: Mesh, order: Indices, shares: Floats, rng: np.random.Generator) -> Samples:
+    """A random point on the face at each share of the area, with the faces laid end to end in this order."""
+    ends = np.cumsum(face_areas(mesh).take(order))
+    faces = order.take(np.searchsorted(ends[:-1], shares * ends[-1]))
+    weights = rng.random((len(shares), 2), np.float32)
     weights = np.where(weights[:, :1] + weights[:, 1:] > 1, 1 - weights, weights)
     return samples_at(mesh, faces, weights)
 

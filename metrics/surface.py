@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cuescope.metrics.field import DistanceField
 from cuescope.metrics.inner import hidden, hidden_faces
 from cuescope.metrics.rotations import affine
-from cuescope.metrics.sampling import Samples, draw, face_order, thinned
+from cuescope.metrics.sampling import Samples, draw, draw_evenly, face_order, principal_axes, thinned
 from cuescope.metrics.tree import Tree, point_tree, triangle_tree
 from cuescope.scene.base_colour import Singles, base_colour
 from cuescope.scene.errors import MeshError
@@ -20,7 +20,7 @@ PREDICTION_SEED, TRUTH_SEED = 0, 1
 _FARTHEST = 1e8  # radii; squared areas must fit single precision
 _MOST_HIDDEN = 0.99
 _BODY_REACH = 1.001
-_FIELD_POINTS = 512
+_FIT_POINTS, _FIELD_POINTS = 6144, 512
 
 
 class Surface:
@@ -70,13 +70,16 @@ class Surface:
         samples = draw(self.mesh, count, np.random.default_rng(seed))
         return samples, hidden(self.mesh, self.whole_tree, samples) if self.remove_inner else np.zeros(count, bool)
 
+    def _check_outer_share(self) -> None:
+        if self.inner_share > _MOST_HIDDEN:
+            raise MeshError(f"over {_MOST_HIDDEN:.0%} of the mesh's area is hidden inside it")
+
     def sampled(self, seed: int) -> tuple[Samples, Tree]:
         """Samples of the outer surface and their tree. Neighbours in space are neighbours in the list."""
         samples, is_hidden = self._first_draw if seed == self.seed else self._draw(self.count, [seed])
         parts = [samples.take(np.flatnonzero(~is_hidden))]
         while missing := self.count - sum(len(part.faces) for part in parts):
-            if self.inner_share > _MOST_HIDDEN:
-                raise MeshError(f"over {_MOST_HIDDEN:.0%} of the mesh's area is hidden inside it")
+            self._check_outer_share()
             more = min(self.count, 16 + int(1.1 * missing / (1 - self.inner_share)))
             samples, is_hidden = self._draw(more, [seed, len(parts)])
             outer = np.flatnonzero(~is_hidden)
@@ -99,15 +102,25 @@ class Surface:
 
     @cached_property
     def body(self) -> Samples:
-        """The samples without those on far specks, which would drag any fit."""
-        points = self.samples.points
-        inside = np.flatnonzero(np.einsum("ij,ij->i", points, points) <= _BODY_REACH**2)
-        return self.samples.take(inside) if 0 < len(inside) < len(points) else self.samples
+        """The samples that poses are fitted to: not those that are scored, and none on far specks."""
+        for count in _FIT_POINTS * 3 ** np.arange(5):
+            samples = draw_evenly(self.mesh, int(count))
+            usable = np.einsum("ij,ij->i", samples.points, samples.points) <= _BODY_REACH**2
+            if self.remove_inner:
+                usable &= ~hidden(self.mesh, self.whole_tree, samples)
+            if np.count_nonzero(usable) >= _FIT_POINTS // 3:
+                return samples.take(np.flatnonzero(usable))
+            self._check_outer_share()
+        raise MeshError("nearly all of the mesh's outer surface lies on far specks")
+
+    @cached_property
+    def body_cloud(self) -> Tree:
+        return point_tree(self.body.points)
 
     @cached_property
     def gap(self) -> float:
-        """Roughly the mean distance from a point of the surface to the nearest sample."""
-        return float(np.sqrt(face_areas(self.mesh).sum() * (1 - self.inner_share) / self.count) / 2)
+        """Roughly the mean distance from a point of the surface to the nearest of the body's samples."""
+        return float(np.sqrt(face_areas(self.mesh).sum() * (1 - self.inner_share) / len(self.body.faces)) / 2)
 
     def few(self, count: int) -> Samples:
         """An evenly spread part of the body's samples."""
@@ -120,13 +133,7 @@ class Surface:
 
     @cached_property
     def axes(self) -> Floats:
-        """Rows: the principal axes, right-handed, with signs that turn with the mesh."""
-        centred = self.body.points - self.centroid
-        axes = np.linalg.eigh(centred.T @ centred)[1].T
-        along = axes @ centred.T
-        axes[(along * along * along).sum(axis=1) < 0] *= -1
-        axes[0] = np.cross(axes[1], axes[2])
-        return axes
+        return principal_axes((self.body.points - self.centroid).T)
 
     def about_axes(self, count: int) -> Floats:
         """A few points, in the frame of the centroid and the principal axes."""

@@ -86,6 +86,13 @@ def test_colour_chooses_among_poses_that_shape_cannot(shape, seed):
     assert card.values["psnr"] > 35
 
 
+def test_the_same_triangles_with_their_pattern_turned_are_turned_back():
+    cube, quarter = box(subdivisions=4), np.array([[0.0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    prediction = replace(cube, vertex_colours=painted(cube.transformed(quarter)).vertex_colours)
+    card = score(prediction, painted(cube), groups="appearance", lpips=False, resolution=32)
+    assert degrees_turned(card.transform @ quarter.T) < 0.5
+
+
 def test_colour_outvotes_a_slightly_better_shape():
     truth = painted(box((1, 0.6, 0.62), subdivisions=4))
     prediction = replace(truth, vertices=truth.vertices * [1, 0.62 / 0.6, 0.6 / 0.62])

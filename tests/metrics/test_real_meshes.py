@@ -25,8 +25,8 @@ def test_a_turned_copy_scores_perfectly(data, name):
     truth = load_truth(data / name, groups="all", lpips=False, resolution=96)
     values = score(load_mesh(data / name).transformed(pose(1, 40, (3, 2, 1))), truth, camera=Camera(50, 20)).values
     assert values["chamfer"] == pytest.approx(values["chamfer_floor"], rel=0.03)
-    assert values["surface_chamfer"] < 0.002
-    assert values["iou"] > 0.97
+    assert values["surface_chamfer"] < 1e-4
+    assert values["iou"] > 0.99
     assert values["psnr"] > 40
     assert values["mirrored"] == 0
 
