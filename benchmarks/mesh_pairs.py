@@ -29,6 +29,7 @@ def import_baseline(path):
     spec = importlib.util.spec_from_file_location("plain_scorer", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    module.o3d.utility.set_verbosity_level(module.o3d.utility.VerbosityLevel.Error)
     return module
 
 

@@ -9,8 +9,8 @@ from cuescope.metrics.pair import Pair
 from cuescope.metrics.sampling import normals_of
 from cuescope.scene.camera import Camera
 from cuescope.scene.mesh import Floats, Mesh
+from cuescope.scene.pieces import unit
 from cuescope.scene.raster import rasterise
-from cuescope.scene.render.normals import unit
 
 _RESOLUTION, _WINDOW = 256, 9  # fixed, since roughness depends on the scale at which it is seen
 _FLAT = 1e-4

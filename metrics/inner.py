@@ -9,8 +9,7 @@ from cuescope.metrics.rotations import hemisphere
 from cuescope.metrics.sampling import Samples, face_centres, samples_at, triangles
 from cuescope.metrics.tree import Tree, point_tree
 from cuescope.scene.mesh import Mesh
-from cuescope.scene.pieces import face_areas
-from cuescope.scene.render.normals import unit
+from cuescope.scene.pieces import face_areas, unit
 
 RAYS_PER_SIDE = 64
 _RAYS_BESIDE_HIDDEN = 4

@@ -14,7 +14,7 @@ from cuescope.metrics.surface import Surface
 from cuescope.metrics.truth import Truth
 from cuescope.scene.camera import Camera
 from cuescope.scene.mesh import Floats, Mesh
-from cuescope.scene.render.normals import unit
+from cuescope.scene.pieces import unit
 
 TIE_RATIO, TIE_MARGIN = 1.1, 0.01  # a pose ties if its shape cost is at most the best x the ratio + the margin
 _ROUGH_TIE_RATIO = 1.25

@@ -7,8 +7,7 @@ import numpy as np
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.files.assembly import face_normals
 from cuescope.scene.mesh import Floats, Mesh
-from cuescope.scene.pieces import Indices, face_areas
-from cuescope.scene.render.normals import unit
+from cuescope.scene.pieces import Indices, face_areas, unit
 
 _SLANT = np.array([0.5381, 0.7093, 0.4553])
 _SPACED_BITS = np.array([int(f"{number:b}", 8) for number in range(1024)])  # three of these make a Z-order key

@@ -1,4 +1,4 @@
-"""Face areas, and the connected pieces of a surface."""
+"""Face areas, unit vectors, and the connected pieces of a surface."""
 
 import math
 
@@ -16,6 +16,14 @@ def face_areas(mesh: Mesh) -> Floats:
     areas = np.empty(len(mesh.faces))
     _measure(frozen(mesh.vertices, np.float64), frozen(mesh.faces, np.int32), areas)
     return areas
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors of length 1, or 0 where they have no direction."""
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+    units = np.zeros_like(vectors)
+    np.divide(vectors, lengths, out=units, where=np.isfinite(lengths) & (lengths > 0))
+    return units
 
 
 def welded(mesh: Mesh) -> Mesh:
