@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from cuescope.scene.files.assembly import face_normals
 from cuescope.scene.mesh import Floats, Material, Mesh, Pixels
-from cuescope.scene.pieces import welded
-from cuescope.scene.render.normals import unit
+from cuescope.scene.pieces import unit, welded
 
 _SMOOTHING_ROUNDS = 6
 _LEAST_FACING = 0.4  # the texture is stretched by at most the inverse of this

@@ -30,7 +30,8 @@ class Samples:
     """Each pixel's means over the samples that hit the object."""
 
     hit: NDArray[np.bool_]
-    radiance: Singles
+    clean: Singles  # the part of the radiance that has no noise
+    radiance: Singles  # the rest
     variance: Singles  # of the mean luminance
     base_colour: Singles
     normals: Singles
@@ -52,7 +53,7 @@ def denoised(samples: Samples, base_colour: Singles) -> Singles:
         guides = (features, samples.normals, samples.positions * np.float32(1 / _OFF_PLANE_PIXELS), level, spread)
         before, (light, variance) = (light, variance), (np.zeros_like(light), np.zeros_like(variance))
         _smooth(step, samples.hit, *guides, *before, light, variance)
-    return light * (base_colour + np.float32(_BLACK))
+    return (light + samples.clean / colour) * (base_colour + np.float32(_BLACK))
 
 
 def _without_sparks(light: Singles, variance: Singles) -> tuple[Singles, Singles]:

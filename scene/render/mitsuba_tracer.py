@@ -21,10 +21,13 @@ _INTEGRATORS = (
     {"type": "moment", "block_size": 16, "path": {"type": "path", "max_depth": BOUNCES + 2, "hide_emitters": True}},
     {"type": "aov", "block_size": 16, "aovs": "colour:albedo,normal:sh_normal,position:position"},
 )
+# A lamp's direct light has no noise. Traced apart, it is spared the denoiser, and its shadows stay hard.
+_DIRECT = {"type": "path", "block_size": 16, "max_depth": 2, "hide_emitters": True}
 # Mitsuba orients its random directions by the texture coordinates, so each new texture would bring new noise.
 # At this scale their determinant underflows, and it uses the triangle alone.
 _UV_SCALE = 2.0**-90
-_CHANNELS = (3, 4, 7, 10, 13, 16)  # after RGB: where alpha, XYZ, XYZ squared, colour, normal and position begin
+# After RGB: where alpha, XYZ, its square, base colour, normal, position, direct RGB and its alpha begin.
+_CHANNELS = (3, 4, 7, 10, 13, 16, 19, 22)
 
 
 def trace(scene: Scene, coverage: Coverage, samples: int, seed: int, denoise: bool = True) -> Singles:
@@ -47,11 +50,12 @@ def trace(scene: Scene, coverage: Coverage, samples: int, seed: int, denoise: bo
 def _means(sums: Singles, samples: int, pixels_per_unit: float) -> Samples:
     share = sums[..., 3]
     means = np.divide(sums, share[..., None], out=np.zeros_like(sums), where=share[..., None] > 0)
-    radiance, _, first_moments, second_moments, colour, normals, positions = np.split(means, _CHANNELS, axis=-1)
+    radiance, _, first_moments, second_moments, colour, normals, positions, direct, _ = np.split(means, _CHANNELS, -1)
     hits, luminance = samples * share, first_moments[..., 1]
     # A single sample says nothing of its own error, which is then taken to be as large as itself.
     variance = np.where(hits < 1.5, luminance**2, (second_moments[..., 1] - luminance**2).clip(0)) / hits.clip(1)
-    return Samples(share > 0, radiance, variance, colour, normals.copy(), positions * np.float32(pixels_per_unit))
+    positions = positions * np.float32(pixels_per_unit)
+    return Samples(share > 0, direct, radiance - direct, variance, colour, normals.copy(), positions)
 
 
 def _sample(scene: Scene, covered: NDArray[np.bool_], box: tuple[slice, slice], samples: int, seed: int) -> Singles:
@@ -59,17 +63,20 @@ def _sample(scene: Scene, covered: NDArray[np.bool_], box: tuple[slice, slice], 
     assert scene.light is not None
     shapes = {f"part{index}": _shape(part, scene) for index, part in enumerate(parts_of(scene))}
     world = mi.load_dict({"type": "scene", "light": _emitter(scene.light), **shapes}, parallel=False)
-    integrators = [mi.load_dict(settings, parallel=False) for settings in _INTEGRATORS]
+    kinds = (*_INTEGRATORS, _DIRECT) if isinstance(scene.light, Sun) else _INTEGRATORS
+    integrators = [mi.load_dict(kind, parallel=False) for kind in kinds]
     sensor = _sensor(scene.camera, len(covered), samples)
     settings = mi.traverse(sensor)
     top, left = int(box[0].start), int(box[1].start)
-    sums = np.zeros((*covered[box].shape, _CHANNELS[-1] + 3), np.float32)
+    sums = np.zeros((*covered[box].shape, _CHANNELS[-1] + 1), np.float32)
     rows, columns = np.nonzero(np.diff(covered, axis=1, prepend=False, append=False))
     for row, (start, stop) in zip(rows[::2].tolist(), columns.reshape(-1, 2).tolist(), strict=True):
         settings["film.crop_offset"], settings["film.crop_size"] = [start, row], [stop - start, 1]
         settings.update()
-        passes = [_whole_row(integrator, world, sensor, seed_of(seed, row, start)) for integrator in integrators]
-        sums[row - top, start - left : stop - left] = np.hstack(passes)
+        passes = np.hstack(
+            [_whole_row(integrator, world, sensor, seed_of(seed, row, start)) for integrator in integrators]
+        )
+        sums[row - top, start - left : stop - left, : passes.shape[1]] = passes
     return sums
 
 

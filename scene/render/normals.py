@@ -8,17 +8,9 @@ from numpy.typing import NDArray
 from cuescope.scene.files.assembly import face_normals
 from cuescope.scene.kernels import kernel
 from cuescope.scene.mesh import Floats, Mesh
-from cuescope.scene.pieces import welded
+from cuescope.scene.pieces import unit, welded
 
 _CREASE = math.cos(math.radians(35))
-
-
-def unit(vectors: Floats) -> Floats:
-    """Vectors of length 1, or 0 where they have no direction."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    units = np.zeros_like(vectors)
-    np.divide(vectors, lengths, out=units, where=np.isfinite(lengths) & (lengths > 0))
-    return units
 
 
 def corner_normals(mesh: Mesh) -> NDArray[np.float32]:
