@@ -46,6 +46,16 @@ def score_many(scan, paths, settings):
     return [score_prediction(load_mesh(path), truth, camera=CAMERAS[0]).values for path in paths]
 
 
+def finishing_times(scan, paths, settings):
+    """This worker, and the moment at which each mesh was done."""
+    moments = []
+    for path in paths:
+        (values,) = score_many(scan, [path], settings)
+        assert values["lpips" if settings.lpips else "ssim"] > 0
+        moments.append(time.monotonic())
+    return os.getpid(), moments
+
+
 def warm_up(scan, paths, settings):
     score_many(scan, paths, settings)
     prepared.cache_clear()
@@ -114,11 +124,13 @@ def main():
     with local_executor(arguments.workers) as pool:
         for future in [pool.submit(warm_up, scans[0], made[scans[0]], settings) for _ in range(arguments.workers)]:
             future.result()
-        results, seconds = timed(lambda: list(pool.map(score_many, *zip(*tasks, strict=True))))
-    count = sum(map(len, results))
-    assert all(row["lpips" if arguments.lpips else "ssim"] > 0 for rows in results for row in rows)
-    ours = seconds / count
-    print(f"{count} meshes on {arguments.workers} workers: {ours:.3f} s each, {1 / ours:.1f} a second", flush=True)
+        start = time.monotonic()
+        results = list(pool.map(finishing_times, *zip(*tasks, strict=True)))
+    moments = np.concatenate([moments for _, moments in results]) - start
+    all_busy = min({worker: moments[-1] for worker, moments in results}.values()) - start
+    ours = moments.max() / len(moments)
+    print(f"{len(moments)} meshes on {arguments.workers} workers: {ours:.3f} s each, {1 / ours:.1f} a second", end="; ")
+    print(f"{np.sum(moments <= all_busy) / all_busy:.1f} a second until a worker ran out of work", flush=True)
 
     pairs = [(load_upright(made[scan][0]), load_upright(scan)) for scan in scans]
     if arguments.lpips:

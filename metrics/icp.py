@@ -96,7 +96,9 @@ def costs_of(source: Surface, target: Surface, poses: Floats, stage: Stage) -> F
 
 class _Pairs:
     def __init__(self, source: Surface, target: Surface, stage: Stage) -> None:
-        self._points = source.few(stage.points).points, target.few(stage.points).points
+        own = source.few(stage.points).points
+        # A surface against its own reflection measures the same both ways.
+        self._points = own, own[:0] if source is target else target.few(stage.points).points
         self._trees = (source.tree, target.tree) if stage.exact else (source.body_cloud, target.body_cloud)
         self._drag = float(stage.drag)
 

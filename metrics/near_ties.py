@@ -1,5 +1,6 @@
 """The choice, by colour and by the input view, among poses that shape alone cannot tell apart."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +86,7 @@ def choose_pose(
     if not np.array_equal(chosen[0], best):
         # Along a free axis the refinement would drift after sampling noise, so there it is held back.
         chosen = refine(prediction, target, chosen, motion, final._replace(drag=0.3) if axes else final).poses
-    pose = _tuned(chosen[0], axes, judge) if axes else chosen[0]
+    pose = _tuned(chosen[0], axes, judge, _MANY, _FINEST_TURN * (1 if final.exact else 10)) if axes else chosen[0]
     both = np.stack([pose, best])
     looks, fits = judge(both), costs_of(prediction, target, both, final)
     return pose if looks[0] < _CLEAR_GAIN * looks[1] and fits[0] <= TIE_RATIO * fits[1] + TIE_MARGIN else best
@@ -96,17 +97,17 @@ def _free_axes(prediction: Surface, truth: Surface, pose: Floats, close: Stage, 
     back = inverse(pose)
     of_truth = [_Axis(unit(back[:3, :3] @ axis), moved(back, pivot[None])[0]) for axis, pivot in _sliding_axes(truth)]
     angles = np.radians([-40.0, -15.0, 15.0, 40.0])
-    free = [
-        [axis for axis in axes if np.mean(costs_of(prediction, truth, pose @ axis.spins(angles), close)) <= limit]
-        for axes in (of_truth, _sliding_axes(prediction))
-    ]
-    most = max(free, key=len)
+
+    def is_free(axis: _Axis) -> bool:
+        return bool(costs_of(prediction, truth, pose @ axis.spins(angles), close).mean() <= limit)
+
+    most = max((list(takewhile(is_free, axes)) for axes in (of_truth, _sliding_axes(prediction))), key=len)
     return most if len(most) == 3 else most[:1]
 
 
 def _sliding_axes(surface: Surface) -> list[_Axis]:
     """The three turns that, with the best shift, move the surface least along its normals; the least first."""
-    samples = surface.few(4 * _MANY)
+    samples = surface.few(2 * _MANY)
     normals, points = normals_of(surface.mesh, samples.faces), samples.points - surface.centroid
     moments = np.cross(points, normals)
     shifts = -np.linalg.solve(normals.T @ normals + 1e-4 * len(points) * np.eye(3), normals.T @ moments)
@@ -131,7 +132,7 @@ def _best_spun(ties: Floats, axes: list[_Axis], judge: _Judge) -> Floats:
     return np.stack([_tuned(pose, axes, judge, _FEW, np.radians(1)) for pose in best])
 
 
-def _tuned(pose: Floats, axes: list[_Axis], judge: _Judge, count: int = _MANY, finest: float = _FINEST_TURN) -> Floats:
+def _tuned(pose: Floats, axes: list[_Axis], judge: _Judge, count: int, finest: float) -> Floats:
     """A compass search over the free axes."""
     step, look = np.radians(4.0), judge(pose[None], count)[0]
     for _ in range(40):

@@ -112,7 +112,8 @@ def _search(
                 level, node = level - 1, node >> 4
                 gaps = load(pending, level * WIDTH)
                 continue
-            lane = lowest(bits(gaps <= least(gaps)))
+            # Once a leaf has given a bound, sorting the boxes that are left costs more than it saves.
+            lane = lowest(bits(gaps < best) if best < np.inf and level == bottom else bits(gaps <= least(gaps)))
             gaps = where(only(lane), np.inf, gaps)
             child = node * WIDTH + lane
             if level < bottom:
@@ -126,9 +127,9 @@ def _search(
             else:
                 first, second = load_vector(leaves, rows * child + 3), load_vector(leaves, rows * child + 6)
                 squared, u, v = _on_triangles(offset, first, second)
-            smallest = least(squared)
-            if smallest < best:
-                best, best_leaf, best_lane = smallest, child, lowest(bits(squared <= smallest))
+            if bits(squared < best):
+                best, best_leaf = least(squared), child
+                best_lane = lowest(bits(squared <= best))
                 best_u, best_v = lane_of(u, best_lane), lane_of(v, best_lane)
 
         distances[query], items[query] = np.sqrt(best), order[best_leaf * WIDTH + best_lane]

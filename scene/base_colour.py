@@ -54,8 +54,23 @@ def _texel(index: int, size: int, wrap: int) -> int:
         else:
             index %= 2 * size
             index = index if index < size else 2 * size - 1 - index
-    texel: int = unsigned(index)
-    return texel
+    return index
+
+
+@inlined
+def _bilinear(
+    texels: Pixels, linear: Singles, places: tuple[int, ...], channel: int, across: np.float32, down: np.float32
+) -> float:
+    a, b = linear[texels[np.uint64(places[0] + channel)]], linear[texels[np.uint64(places[1] + channel)]]
+    c, d = linear[texels[np.uint64(places[2] + channel)]], linear[texels[np.uint64(places[3] + channel)]]
+    upper, lower = a + (b - a) * across, c + (d - c) * across
+    return float(upper + (lower - upper) * down)
+
+
+@inlined
+def _level(value: float) -> np.uint32:
+    value = value if value > 0 else 0.0
+    return np.uint32(int((value if value < 1 else 1.0) * _LEVELS + 0.5))
 
 
 @kernel
@@ -73,32 +88,31 @@ def _shade(
     encoded: Pixels,
     colours: Pixels,
 ) -> None:
-    height, width = texture.shape[0], texture.shape[1]
+    height, width, texels = texture.shape[0], texture.shape[1], texture.reshape(-1)
     for point in points:
         face = unsigned(faces[point])
         a, b, c = unsigned(corners[face, 0]), unsigned(corners[face, 1]), unsigned(corners[face, 2])
         wb, wc = weights[0, point], weights[1, point]
         wa = 1.0 - wb - wc
-        x = y = 0.0
-        left = right = top = bottom = unsigned(0)
+        red, green, blue = tint[0], tint[1], tint[2]
+        if len(vertex_colours):
+            red *= wa * vertex_colours[a, 0] + wb * vertex_colours[b, 0] + wc * vertex_colours[c, 0]
+            green *= wa * vertex_colours[a, 1] + wb * vertex_colours[b, 1] + wc * vertex_colours[c, 1]
+            blue *= wa * vertex_colours[a, 2] + wb * vertex_colours[b, 2] + wc * vertex_colours[c, 2]
         if height:
+            x = y = 0.0
             if len(uv):
                 x = (wa * uv[a, 0] + wb * uv[b, 0] + wc * uv[c, 0]) * width - 0.5
                 y = (wa * uv[a, 1] + wb * uv[b, 1] + wc * uv[c, 1]) * height - 0.5
             if not abs(x) + abs(y) < 1e15:
                 x = y = 0.0
             column, row = math.floor(x), math.floor(y)
-            x, y = x - column, y - row
-            left, right = _texel(column, width, wrap[0]), _texel(column + 1, width, wrap[0])
-            top, bottom = _texel(row, height, wrap[1]), _texel(row + 1, height, wrap[1])
-        for k in range(3):
-            value = tint[k]
-            if len(vertex_colours):
-                value *= wa * vertex_colours[a, k] + wb * vertex_colours[b, k] + wc * vertex_colours[c, k]
-            if height:
-                upper = linear[texture[top, left, k]] * (1 - x) + linear[texture[top, right, k]] * x
-                lower = linear[texture[bottom, left, k]] * (1 - x) + linear[texture[bottom, right, k]] * x
-                value *= upper * (1 - y) + lower * y
-            value = value if value > 0 else 0.0
-            level = int((value if value < 1 else 1.0) * _LEVELS + 0.5)
-            colours[point, k] = encoded[unsigned(level)]
+            left, right = 3 * _texel(column, width, wrap[0]), 3 * _texel(column + 1, width, wrap[0])
+            top, bottom = 3 * width * _texel(row, height, wrap[1]), 3 * width * _texel(row + 1, height, wrap[1])
+            places = top + left, top + right, bottom + left, bottom + right
+            across, down = np.float32(x - column), np.float32(y - row)
+            red *= _bilinear(texels, linear, places, 0, across, down)
+            green *= _bilinear(texels, linear, places, 1, across, down)
+            blue *= _bilinear(texels, linear, places, 2, across, down)
+        colours[point, 0], colours[point, 1] = encoded[_level(red)], encoded[_level(green)]
+        colours[point, 2] = encoded[_level(blue)]
