@@ -25,17 +25,27 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupted = False
+
+    def interrupt(*_: object) -> NoReturn:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a batch job's locale may lack our signs
     try:
         app(prog_name="harness")
-    except (InputError, PrerequisiteError) as error:
-        _leave(2, f"error: {error}")
-    except (StorageError, OSError) as error:
-        _leave(1, f"stopped: {error}\n{_RESUME}")
-    except SystemExit as end:
-        if end.code != _INTERRUPTED:
-            raise
-        _leave(1, f"Stopped. {_RESUME}")
+    except BaseException as error:
+        # An interrupt in the middle of a native import comes back as some other error.
+        if error.code == _INTERRUPTED if isinstance(error, SystemExit) else interrupted:
+            _leave(1, f"Stopped. {_RESUME}")
+        if isinstance(error, InputError | PrerequisiteError):
+            _leave(2, f"error: {error}")
+        if isinstance(error, StorageError | OSError):
+            _leave(1, f"stopped: {error}\n{_RESUME}")
+        raise
 
 
 def _leave(status: int, message: str) -> NoReturn:

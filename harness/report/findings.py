@@ -78,7 +78,7 @@ def _names(rows: Sequence[Row], cues: Sequence[Row]) -> str:
     """A family that is there in full is named once."""
     present, run = Counter(row["family"] for row in rows), Counter(row["family"] for row in cues)
     whole = {family for family, count in present.items() if 1 < count == run[family]}
-    names = (f"every {row['family']} condition" if row["family"] in whole else row["condition"] for row in rows)
+    names = (f"the {row['family']} conditions" if row["family"] in whole else row["condition"] for row in rows)
     return listed(list(dict.fromkeys(names)), _MOST_LISTED + 1)
 
 

@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 from distributed import Client
-from polars.testing import assert_frame_equal
 
 from support.containers import ROOT, base_image, docker
 from support.models import faulty, wait_until
@@ -24,6 +23,8 @@ def container(network, folders, *arguments, options=()):
     libatomic = next(each.path for each in psutil.Process().memory_maps() if "/libatomic.so" in each.path)
     mounts.append(f"--volume={libatomic}:/usr/lib/libatomic.so.1:ro")
     settings = ["--detach", "--init", f"--network={network}", f"--user={os.getuid()}", "--env=HOME=/tmp", *options]
+    # Scores are bit-equal only with the same BLAS kernels.
+    settings += [f"--env={name}" for name in os.environ if name.startswith("OPENBLAS_")]
     name = docker("run", *settings, *mounts, base_image(), sys.executable, "-m", "dask", *arguments, "--no-dashboard")
     try:
         yield name
@@ -68,5 +69,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(cluster, tmp_path)
 
     assert "cannot see the cache" in local.run("--scheduler", address, status=2)
     local.run()
-    # The containers may choose other BLAS kernels, which round differently.
-    assert_frame_equal(shared.results.drop("transform"), local.results.drop("transform"), rel_tol=0, abs_tol=1e-6)
+    assert shared.results.equals(local.results)
