@@ -10,12 +10,14 @@ def register(app: typer.Typer) -> None:
 def doctor() -> None:
     """Say what this machine lacks, and how to get it."""
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
 
     from cuescope.harness.serving.machine import examine_machine
 
     needs = list(examine_machine())
-    table = Table("", "state", "needed for", "", box=None)
+    table = Table(
+        Column("", overflow="fold"), "state", Column("needed for", max_width=18), Column("", overflow="fold"), box=None
+    )
     for need in needs:
         table.add_row(need.name, "ok" if need.met else "missing", need.purpose, need.detail)
     Console(markup=False, highlight=False).print(table)

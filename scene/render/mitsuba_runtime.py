@@ -1,5 +1,6 @@
 """Mitsuba, set to the variant that needs neither LLVM nor a GPU."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,22 @@ from numpy.typing import NDArray
 
 from cuescope.scene.errors import PrerequisiteError
 
+
+@contextmanager
+def _native_stderr_muted() -> Iterator[None]:
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
 try:
-    import drjit
+    with _native_stderr_muted():  # without LLVM, which we do not use, Dr.Jit prints that its start "failed"
+        import drjit
     import mitsuba
 except (ImportError, NameError) as error:  # Dr.Jit trips over its own ImportError while it words it
     raise PrerequisiteError(
