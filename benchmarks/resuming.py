@@ -51,7 +51,7 @@ class InventingMemo(Memo):
 
 def fill_cache(study: Path) -> None:
     plan = open_study(study).plan
-    with open_store("benchmark") as store, open_participants(plan, store, study.parent) as participants:
+    with open_store("benchmark") as store, open_participants(plan, study.parent) as participants:
         memo = InventingMemo(store.index, len(plan.columns))
         pipeline = Pipeline(plan, memo, Inputs(plan, memo, {}))
         with store.index.transaction("IMMEDIATE"):

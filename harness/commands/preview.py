@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cuescope.harness.commands.run import StudyFile, WorkerCount
+from cuescope.harness.commands.run import StudyFile, WorkerCount, study_name
 
 
 def register(app: typer.Typer) -> None:
@@ -25,7 +25,7 @@ def preview(
     """Make a contact sheet of every condition. No generator runs, and the study reuses the images."""
     from cuescope.harness.runner.input_images import write_preview
 
-    name = f"{study.stem}-preview.png"
+    name = f"{study_name(study)}-preview.png"
     picture = out if out and out.suffix and not out.is_dir() else (out or Path("runs")) / name
     if not write_preview(study, picture, objects, columns, workers):
         raise typer.Exit(1)

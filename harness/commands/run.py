@@ -16,6 +16,12 @@ def register(app: typer.Typer) -> None:
     app.command()(run)
 
 
+def study_name(study: Path) -> str:
+    """Many folders have a study.yaml, so one elsewhere goes by its folder."""
+    folder = study.absolute().parent.resolve()
+    return folder.name if study.stem == "study" and folder != Path.cwd() else study.stem
+
+
 def run(
     study: StudyFile,
     out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="runs/<study's name>")] = None,
@@ -30,5 +36,7 @@ def run(
 
     if dry_run:
         estimate_study(study, workers)
-    elif not run_study(study, out or Path("runs", study.stem), workers, scheduler, overwrite=overwrite, report=report):
+    elif not run_study(
+        study, out or Path("runs", study_name(study)), workers, scheduler, overwrite=overwrite, report=report
+    ):
         raise typer.Exit(1)

@@ -99,7 +99,7 @@ def _make_images(
     with (
         open_store(str(plan.document.path.absolute())) as store,
         open_workers(worker_count, scheduler) as workers,
-        open_participants(plan, store, store_folder() / LOGS_NAME) as participants,
+        open_participants(plan, store_folder() / LOGS_NAME) as participants,
         progress_bars(console) as progress,
     ):
         bar = progress.add_task("images", total=len(subjects) * len(plan.conditions), note="")

@@ -17,7 +17,6 @@ from cuescope.harness.serving import (
     check_gallery,
     open_service,
 )
-from cuescope.harness.store.cache import Store
 from cuescope.harness.study.plan import Plan
 from cuescope.perturb import all_conditions, check_renderer
 from cuescope.scene.digest import digest_of
@@ -54,21 +53,17 @@ def check_prerequisites(plan: Plan) -> None:
 
 
 @contextmanager
-def open_participants(plan: Plan, store: Store, logs: Path, *, dry: bool = False) -> Iterator[Participants]:
-    """A dry run leaves alone the models that this cache has never seen: all their work is left anyway."""
+def open_participants(plan: Plan, logs: Path) -> Iterator[Participants]:
+    """Servers start, since cache keys need their identities, but load no weights."""
     found = Participants()
 
     def opened(entry: ModelEntry, kind: Literal["generator", "editor"], locked: list[LockedModel]) -> str:
         """Returns what stands for the model in cache keys."""
-        seen = digest_of("server", entry.model_dump(mode="json"))
-        if dry and not entry.address and store.index.get(seen) is None and not _is_embedded(entry):
-            return uuid.uuid4().hex
         try:
             service = found.services[entry.name] = stack.enter_context(open_service(entry, logs))
         except ServerUnavailable as error:
             raise PrerequisiteError(str(error)) from error
         _check_kind(entry, kind, service.description.kind)
-        store.index.put("server", {seen: {}})
         is_known = not (entry.address or entry.image or entry.folder)
         locked.append(
             LockedModel(
@@ -99,11 +94,6 @@ def open_participants(plan: Plan, store: Store, logs: Path, *, dry: bool = False
         for name in plan.editors_needed:
             found.editor_keys[name] = opened(_editor_entry(plan, name), "editor", found.editors)
         yield found
-
-
-def _is_embedded(entry: ModelEntry) -> bool:
-    card = entry.card()
-    return bool(card and card.embedded and not entry.container)
 
 
 def _check_kind(entry: ModelEntry, wanted: str, kind: str) -> None:

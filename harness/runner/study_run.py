@@ -56,7 +56,7 @@ def estimate_study(path: Path, worker_count: int | None) -> None:
     with (
         open_store(str(path.absolute())) as store,
         open_workers(worker_count, None) as workers,
-        open_participants(plan, store, store_folder() / LOGS_NAME, dry=True) as participants,
+        open_participants(plan, store_folder() / LOGS_NAME) as participants,
     ):
         runner = Runner(plan, store, participants, workers)
         estimates = runner.survey().estimates(store.index)
@@ -69,7 +69,7 @@ def estimate_study(path: Path, worker_count: int | None) -> None:
 
 def _make_rows(opened: Opened, store: Store, workers: Workers, out: Path, overwrite: bool, console: Console) -> Run:
     plan, start = opened.plan, time.monotonic()
-    with open_participants(plan, store, out / LOGS_NAME) as participants:
+    with open_participants(plan, out / LOGS_NAME) as participants:
         lock = make_lock(plan, participants.models, participants.editors)
         if opened.repeats:
             check_repeat(opened.repeats, lock)

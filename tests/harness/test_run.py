@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ import yaml
 from PIL import Image
 
 from cuescope.harness import load_run
+from cuescope.harness.commands.run import study_name
 from cuescope.harness.evidence import Evidence
 from cuescope.harness.results import open_run
 from cuescope.harness.serving import ModelEntry, open_service
@@ -98,6 +101,19 @@ def test_running_again_does_no_work_and_a_new_cue_only_its_own(finished, again):
         "generate": 10,
         "score": 10,
     }
+
+
+def test_a_first_dry_run_counts_the_work_and_does_none(tmp_path):
+    lab = Lab(tmp_path, models=[faulty(options={"calls": str(tmp_path / "calls")})])
+    planned = lab.run("--dry-run")
+    assert re.search(r"render +3 +not timed\s+generate \(faulty\) +6 ", planned)
+    assert (count_lines(tmp_path / "calls"), lab.out.exists()) == (0, False)
+
+
+def test_studies_of_one_file_name_get_folders_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = [study_name(Path(path)) for path in ("study.yaml", "mine/study.yaml", "studies/quickstart.yaml")]
+    assert names == ["study", "mine", "quickstart"]
 
 
 def test_the_lock_file_repeats_the_run_from_an_empty_cache_with_other_workers(finished, tmp_path):
