@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Any
 
 from cuescope.harness.scoring.job import OK, Row
@@ -16,7 +16,6 @@ from cuescope.scene.files import READER_VERSION
 
 FLAGS = ("mirrored", "symmetric", "truth_symmetric")
 _SHARES = ("fscore", "inner_share", "iou", "coverage", "symmetric", "mirrored")
-_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,12 @@ class Results:
     def means(self) -> dict[str, dict[str, float | None]]:
         """For each column, over the pairs where it applies: n, the mean, and the 95% interval of the mean."""
         from cuescope.harness.statistics import interval
+        from cuescope.harness.statistics.shares import wilson
 
         means: dict[str, dict[str, float | None]] = {}
         for column in self.columns:
             values = [value for row in self.scored if (value := row.values[column.name]) is not None]
-            ends = _wilson(values) if column.name in FLAGS else interval(values)
+            ends = wilson(sum(values), len(values))[1:] if column.name in FLAGS else interval(values)
             least, most = _range_of(column)
             low, high = (min(max(end, least), most) if math.isfinite(end) else None for end in ends)
             means[column.name] = {"n": len(values), "mean": fmean(values) if values else None, "low": low, "high": high}
@@ -92,15 +92,6 @@ class Results:
             | {"points": self.settings.points, "align": self.settings.align, "protocol": self.protocol}
             | {"transform": row.transform}
         )
-
-
-def _wilson(flags: list[float]) -> tuple[float, float]:
-    """A bootstrap of flags that all agree would claim certainty."""
-    count, hits = len(flags), sum(flags)
-    if not count:
-        return math.nan, math.nan
-    middle, reach = hits + _Z**2 / 2, _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
-    return (middle - reach) / (count + _Z**2), (middle + reach) / (count + _Z**2)
 
 
 def _range_of(column: Column) -> tuple[float, float]:

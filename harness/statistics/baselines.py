@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from cuescope.harness.lock import Lock, LockedColumn
-from cuescope.harness.statistics.bootstrap import ALPHA, estimate_unpaired
+from cuescope.harness.statistics.bootstrap import estimate_unpaired
 from cuescope.harness.statistics.panel import Panel, generators, mean_of_known, per_object, shared
+from cuescope.harness.statistics.shares import wilson
 from cuescope.harness.statistics.tabulate import (
     Samples,
     count_known,
@@ -95,14 +95,5 @@ def _agreement(outcome: Floats) -> tuple[float, ...]:
     tallies = [float(np.nansum(per_object(np.where(np.isnan(outcome), np.nan, outcome == kind)))) for kind in range(4)]
     neither, missed, invented, both = tallies
     # F1 rises with the share of hits among the objects that either side calls symmetric, which is binomial.
-    f1 = [2 * share / (1 + share) for share in _wilson(both, both + missed + invented)]
-    return count_known(per_object(outcome)), *tallies, *f1, *_wilson(invented, invented + neither)
-
-
-def _wilson(hits: float, trials: float) -> tuple[float, float, float]:
-    if trials == 0:
-        return np.nan, np.nan, np.nan
-    z = ndtri(1 - ALPHA / 2)
-    centre = (hits + z**2 / 2) / (trials + z**2)
-    reach = z * np.sqrt(hits * (trials - hits) / trials + z**2 / 4) / (trials + z**2)
-    return hits / trials, max(0, centre - reach), min(1, centre + reach)
+    f1 = [2 * share / (1 + share) for share in wilson(both, both + missed + invented)]
+    return count_known(per_object(outcome)), *tallies, *f1, *wilson(invented, invented + neither)
