@@ -36,14 +36,14 @@ def get(
     mirror: Annotated[str | None, typer.Option(metavar="URL", help="A server to use in the publisher's place.")] = None,
 ) -> None:
     """Download a data set, or go on with one, and check every file."""
-    from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from cuescope.harness.console import plain_console
     from cuescope.harness.downloads.download import open_download
 
     name = name.lower()
     folder = out or Path("data", name)
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console(stderr=True)
     counts: Counter[str] = Counter()
     with open_download(name, folder, resolution=resolution, manifest=manifest, mirror=mirror) as download:
         typer.echo(download.catalogue.notice)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import polars as pl
-from rich.console import Console
 
+from cuescope.harness.console import plain_console
 from cuescope.harness.runner.engines import open_workers
 from cuescope.harness.runner.jobs import RowFailedError
 from cuescope.harness.runner.makers import exported_name
@@ -84,7 +84,7 @@ def write_export(path: Path, out: Path, worker_count: int | None, scheduler: str
 def _make_images(
     plan: Plan, subjects: Sequence[Subject], receive: Receiver, worker_count: int | None, scheduler: str | None
 ) -> bool:
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    console = plain_console(stderr=True)
     failures = 0
 
     def on_image(subject: Subject, condition: Condition, image: bytes | RowFailedError) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from cuescope.harness.console import plain_console
 from cuescope.harness.lock import LOCK_NAME, Lock
 from cuescope.harness.results import OK, Run, save_run
 from cuescope.harness.runner.dispatch import Workers
@@ -16,6 +17,7 @@ from cuescope.harness.runner.runner import Runner
 from cuescope.harness.runner.summary import estimate_view, trouble_view, work_view
 from cuescope.harness.spreadsheet import write_csv
 from cuescope.harness.statistics import effects_table, effects_view
+from cuescope.harness.statistics.display import counted
 from cuescope.harness.store.cache import Store, open_store, store_folder
 from cuescope.harness.study.locking import check_repeat, make_lock
 from cuescope.harness.study.opening import Opened, open_study
@@ -30,7 +32,7 @@ def run_study(
     path: Path, out: Path, worker_count: int | None, scheduler: str | None, *, overwrite: bool, report: bool
 ) -> bool:
     """Whether every row came out well."""
-    console = Console(markup=False, highlight=False, soft_wrap=True)
+    console = plain_console()
     opened = open_study(path)
     check_prerequisites(opened.plan)
     with claimed(out, LOCK_NAME), open_store(str(path.absolute())) as store:
@@ -50,7 +52,7 @@ def run_study(
 
 
 def estimate_study(path: Path, worker_count: int | None) -> None:
-    console = Console(markup=False, highlight=False, soft_wrap=True)
+    console = plain_console()
     plan, _ = open_study(path)
     check_prerequisites(plan)
     with (
@@ -132,7 +134,7 @@ def _write_effects(run: Run, console: Console) -> None:
 def _size(plan: Plan) -> str:
     objects = sum(len(dataset.objects) for dataset in plan.datasets.values())
     counts = {"object": objects, "condition": len(plan.conditions), "model": len(plan.study.models)}
-    return ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+    return ", ".join(counted(count, noun) for noun, count in counts.items())
 
 
 def _state(runner: Runner) -> str:

@@ -6,6 +6,7 @@ from concurrent.futures import as_completed
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from cuescope.harness.console import plain_console
 from cuescope.harness.scoring import display
 from cuescope.harness.scoring.job import OK, Job, Row, score_job
 from cuescope.harness.scoring.request import Request
@@ -19,7 +20,7 @@ def score_request(request: Request, as_json: bool, workers: int | None) -> bool:
     """Whether every pair was scored."""
     plan = request.plan()
     request.settings.require(views=False)
-    notes = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    notes = plain_console(stderr=True)
     if "visible" in request.settings.groups and not plan.jobs[0].camera:
         notes.print("The visible scores are empty: they need --camera or --cameras.")
 
