@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,7 @@ class Condition:
     series: str | None = None  # conditions that differ only in strength share it
     strength: float | None = None
 
-    @property
+    @cached_property
     def scene_steps(self) -> tuple[Step, ...]:
         return tuple(step for step in self.steps if step.cue.stage <= Stage.CAMERA)
 
@@ -43,7 +44,7 @@ class Condition:
         steps = self.steps[len(self.scene_steps) :]
         return tuple(step for step in steps if source.scanned or not step.cue.scans_only)
 
-    @property
+    @cached_property
     def uses_colour(self) -> bool:
         return all(step.cue.uses_colour for step in self.steps)
 

@@ -63,8 +63,6 @@ class Pipeline:
         self._original = plan.conditions[0]
         self._last_original: dict[tuple[str, str, int], Entry] = {}
         memo.on_forgetting(self._last_original.clear)
-        self._scene_steps = {name: condition.scene_steps for name, condition in conditions.items()}
-        self._uses_colour = {name: condition.uses_colour for name, condition in conditions.items()}
         self._scoring_key = digest_of(plan.scoring.identity(), [column.name for column in plan.columns], READER_VERSION)
         self._uses_views = any(column.name == "view_consistency" for column in plan.columns)
 
@@ -115,12 +113,8 @@ class Pipeline:
         count = answer.record.get("views", 0) if self._uses_views else 0
         views = [answer.files[f"view {index}"] for index in range(count)]
         recipe: Recipe = self._truth_recipe(truth.dataset, condition.name)
-        camera = (
-            camera_of(item.subject.shot, steps)
-            if (steps := self._scene_steps[condition.name])
-            else item.subject.shot.camera
-        )
-        shot, use_colour = truth.shot, self._uses_colour[condition.name]
+        steps, use_colour, shot = condition.scene_steps, condition.uses_colour, truth.shot
+        camera = camera_of(item.subject.shot, steps) if steps else item.subject.shot.camera
         against = (shot.source.digest, recipe.key, truth.key) if recipe.steps else shot.source.digest
         key = digest_of(SCORE, self._scoring_key, mesh, views, against, vars(camera), use_colour)
         work = partial(tasks.score, mesh, views, shot, recipe, camera, use_colour, self.plan.scoring)
