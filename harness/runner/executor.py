@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
+from cuescope.harness.runner import tasks
 from cuescope.harness.runner.costs import WorkDone, cost_label
 from cuescope.harness.runner.dispatch import GpuTurns, Priority, ServerQueue, WorkerQueue, Workers
 from cuescope.harness.runner.jobs import (
@@ -57,8 +58,10 @@ class Executor:
             await asyncio.shield(job)
 
     async def ask_again(self, request: Request, server: str) -> None:
-        """Sends a request at once, and drops the reply."""
-        await self.servers[server].call((-1,), partial(request.work, self._store.blobs))
+        """Sends a request at once, and keeps nothing. Raises as a row would if the reply is no mesh."""
+        product, _ = await self.servers[server].call((-1,), partial(request.work, self._store.blobs))
+        if mesh := product.files["mesh"]:
+            await self.workers.call((-1,), tasks.check_mesh, mesh)
 
     def cancel(self) -> None:
         for job in self._running.values():

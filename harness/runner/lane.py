@@ -6,20 +6,18 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
-from cuescope.harness.results import MODEL_FAILURES, OK, ORIGINAL
 from cuescope.harness.runner.executor import Executor
 from cuescope.harness.runner.jobs import RowFailedError
 from cuescope.harness.runner.makers import Served
 from cuescope.harness.runner.pipeline import Item, Pipeline, Row
 from cuescope.harness.runner.retention import Retention
 from cuescope.harness.runner.schedule import Schedule
+from cuescope.harness.runner.watch import OBJECTS_TRIED, Watch
 from cuescope.harness.serving import ServerUnavailable
 from cuescope.harness.store.blobs import MissingBlobError
+from cuescope.harness.workers import WorkerCrashedError
 
 T = TypeVar("T")
-
-FAILURES_IN_A_ROW = 8
-_OBJECTS_TRIED = 3
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], window: Callable[[], int]) -> None:
@@ -51,8 +49,7 @@ class Lane:
         self._pipeline, self._executor, self._schedules, self._retention = pipeline, executor, schedules, retention
         self._maker = schedules[0].maker
         self._server = executor.servers[self._maker.name] if isinstance(self._maker, Served) else None
-        self._streak = 0
-        self._failed_objects: set[str] = set()
+        self._watch = Watch(self._server, self._known_good, self._still_answers) if self._server else None
         self.hold_up: str | None = None  # why rows are left pending
 
     async def run(self, window: Callable[[], int]) -> None:
@@ -61,54 +58,39 @@ class Lane:
         async with self._server.opened() if self._server else nullcontext():
             for schedule in self._schedules:
                 while schedule.waiting:
-                    await for_each(self._queue(schedule), partial(self._finish, schedule), window)
+                    await for_each(self._queue(schedule), partial(self._take, schedule), window)
                     if schedule.waiting:
                         break
                     list(schedule.advance())
 
     def _queue(self, schedule: Schedule) -> Iterable[tuple[int, int]]:
         """Ranks and numbers of rows. An untried model gets a few plain images first, to show early if it is broken."""
-        first = [] if self._known_good() else schedule.first_originals(_OBJECTS_TRIED)
+        first = [] if self._known_good() else schedule.first_originals(OBJECTS_TRIED)
         for number in dict.fromkeys((*first, *schedule.waiting)):
             if self._server and self._server.set_aside:
                 self.hold_up = self._server.set_aside
                 return
             yield -1 if number in first else number, number
 
-    async def _finish(self, schedule: Schedule, ranked: tuple[int, int]) -> None:
+    async def _take(self, schedule: Schedule, ranked: tuple[int, int]) -> None:
         rank, number = ranked
         item = schedule.item(number)
+        finish = partial(self._finish, schedule, item, rank, number)
+        await (self._watch.follow(item, finish) if self._watch else finish())
+
+    async def _finish(self, schedule: Schedule, item: Item, rank: int, number: int) -> Row | None:
         priority = list(self._pipeline.plan.datasets).index(schedule.dataset), rank
         try:
             row = await self._executor.complete(partial(self._pipeline.row, item), priority)
         except ServerUnavailable as error:
             self.hold_up = str(error)
-            return
+            return None
         schedule.finish(number, item, row)
         self._retention.finished(item, row, schedule.is_last_of_view(number))
-        await self._watch(item, row)
+        return row
 
     def _known_good(self) -> Item | None:
         return next((schedule.known_good for schedule in self._schedules if schedule.known_good), None)
-
-    async def _watch(self, item: Item, row: Row) -> None:
-        """Sets a broken model aside. One that fails only on hard inputs goes on: those failures are findings."""
-        if row.status == OK:
-            self._streak = 0
-        if not self._server or self._server.set_aside or row.status not in MODEL_FAILURES:
-            return
-        self._streak += 1
-        if item.condition.name == ORIGINAL:
-            self._failed_objects.add(item.subject.shot.source.digest)
-        if self._streak < FAILURES_IN_A_ROW:
-            return
-        if known_good := self._known_good():
-            self._streak = 0
-            if await self._still_answers(known_good):
-                return
-        elif len(self._failed_objects) < _OBJECTS_TRIED:
-            return
-        self._server.put_aside(f"it failed {FAILURES_IN_A_ROW} or more times in a row, last with: {row.error}")
 
     async def _still_answers(self, item: Item) -> bool:
         assert isinstance(self._maker, Served)
@@ -119,6 +101,6 @@ class Lane:
             )
         except RowFailedError:
             return False
-        except (ServerUnavailable, MissingBlobError):
+        except (ServerUnavailable, MissingBlobError, WorkerCrashedError):
             pass  # says nothing about the model
         return True

@@ -72,6 +72,11 @@ def import_mesh(path: Path, colour: bool, blobs: Blobs) -> Products:
         return [Product(files={"mesh": mesh_to_glb(load_mesh(path, colour=colour))})]
 
 
+def check_mesh(glb: bytes) -> None:
+    with _failing_as("invalid_mesh"):
+        mesh_from_glb(glb)
+
+
 def fuse_truth(shot: Shot, views: int, blobs: Blobs) -> Products:
     with _failing_as("object_error"):
         truth = shot.source.load()

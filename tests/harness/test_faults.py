@@ -98,17 +98,20 @@ def test_a_broken_model_is_set_aside_but_one_that_fails_on_hard_inputs_is_not(tm
             return mesh_events(b"too hard")
         return mesh_events(BOX)
 
-    broken = faulty("error", name="broken", options={"calls": str(tmp_path / "broken")})
-    breaks = faulty("error", name="breaks", options={"after": 6, "delay": 0.05})
+    broken = [
+        faulty("error", name="never_works"),
+        faulty("error", name="starts_raising", options={"after": 6, "delay": 0.2}),
+        faulty("nan_glb", name="starts_sending_nan", options={"after": 6, "delay": 0.2}),
+    ]
     with rogue_server(only_small_objects) as address:
         cues = [{"cue": "silhouette/grown", "pixels": list(range(230, 250, 2))}]
-        models = [broken, breaks, {"name": "picky", "address": address}]
-        lab = Lab(tmp_path, objects=[{"procedural": 6}], cues=cues, models=models)
+        models = [*broken, {"name": "picky", "address": address}]
+        lab = Lab(tmp_path, objects=[{"procedural": 12}], cues=cues, models=models)
         assert "times in a row" in lab.run(status=1)
-    assert count_lines(tmp_path / "broken") < 25
-    assert lab.statuses("broken").keys() == {"model_error", "pending"}
-    assert lab.statuses("breaks").keys() == {"ok", "model_error", "pending"}
-    assert lab.statuses("picky") == {"ok": 6, "invalid_mesh": 60}
+    assert lab.statuses("never_works").keys() == {"model_error", "pending"}
+    assert lab.statuses("starts_raising").keys() == {"ok", "model_error", "pending"}
+    assert lab.statuses("starts_sending_nan").keys() == {"ok", "invalid_mesh", "pending"}
+    assert lab.statuses("picky") == {"ok": 12, "invalid_mesh": 120}
 
 
 def test_a_server_that_returns_as_another_version_is_not_mixed_in(tmp_path):
