@@ -1,12 +1,18 @@
 """How hot loops are compiled: once, on one thread, and without reordering arithmetic."""
 
+import inspect
 import math
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from cuescope.scene.digest import digest_bytes
 
 _njit: Any = njit  # its annotations leave out some options
 _CACHE_LINE = 64
@@ -15,11 +21,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls. It checks no bounds, and division by zero gives infinity.
-
-    Its cache follows its own file alone: after editing a piece that it takes from another, delete `__pycache__`.
-    """
+    """A loop that Python calls. It checks no bounds, and division by zero gives infinity."""
+    # Numba's cache watches only the kernel's own file, and names its entries after the function.
+    function.__qualname__ += f"_{_digest_of_imports(function.__module__)}"
     return cast(Function, _njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
+@cache
+def _digest_of_imports(module: str) -> str:
+    """Of the package's files from which a module takes functions, at any remove."""
+    package, found, waiting = module.partition(".")[0], {module}, [module]
+    while waiting:
+        sources = {getattr(value, "__module__", None) for value in vars(sys.modules[waiting.pop()]).values()}
+        new = {name for name in sources - found if isinstance(name, str) and name.startswith(f"{package}.")}
+        found |= new
+        waiting += new
+    return digest_bytes(b"".join(Path(inspect.getfile(sys.modules[name])).read_bytes() for name in sorted(found)))[:8]
 
 
 def inlined(function: Function) -> Function:
