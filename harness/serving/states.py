@@ -33,7 +33,7 @@ def details(card: Card) -> Iterator[tuple[str, str]]:
         yield "upstream", f"{card.upstream.repository} at {card.upstream.commit or card.upstream.release}"
     for weights in card.weights:
         licence = f" ({weights.licence})" if weights.licence else ""
-        yield "weights", f"{weights.repo} at {weights.revision or 'its newest revision'}{licence}"
+        yield "weights", f"{weights.repo} at {weights.revision or 'the revision that is newest on first use'}{licence}"
     for name, default in card.options.items():
         yield "option", f"{name}: {json.dumps(default, default=str)}"
     for notice in card.notices():

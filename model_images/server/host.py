@@ -15,6 +15,7 @@ import yaml
 from cuescope.server.identity import Identity, installed_packages
 from cuescope.server.pipe import Message
 from cuescope.server.process import ModelProcess
+from cuescope.server.revisions import with_revisions
 
 DEFAULT_TIMEOUT, DEFAULT_LOAD_TIMEOUT = 600.0, 3600.0
 _POLL_SECONDS = 0.2
@@ -45,8 +46,9 @@ class ModelHost:
         watch, ignore = tuple(card.get("watch", ())), tuple(card.get("ignore", ()))
         in_harness = card.get("embedded") and self._python == sys.executable
         packages = "" if in_harness or not card.get("watch_packages", True) else installed_packages(self._python)
-        fresh = Identity(self.folder, watch, ignore, self.inputs, packages)
-        return self._identities.setdefault((watch, ignore, packages), fresh).current(folder_only=folder_only)
+        installed = packages + "".join(item.get("revision") or "" for item in card.get("weights", ()))
+        fresh = Identity(self.folder, watch, ignore, self.inputs, installed)
+        return self._identities.setdefault((watch, ignore, installed), fresh).current(folder_only=folder_only)
 
     def answer(self, request: Message, timeout: float, wanted: Callable[[], bool]) -> Progress:
         """Yields while waiting for a turn or for loading. `wanted` is false once the client has gone."""
@@ -69,7 +71,7 @@ class ModelHost:
 
     def _answer(self, request: Message, timeout: float, wanted: Callable[[], bool]) -> Progress:
         try:
-            card = self.card()
+            card = with_revisions(self.card())
             identity = self.identity(card)
             if not (self._process and self._process.alive and identity == self._loaded_identity):
                 loading = yield from self._load(card, wanted)

@@ -34,9 +34,10 @@ class Identity:
     """Follows the files as they change, and reads again only those that have."""
 
     def __init__(
-        self, folder: Path, watch: Sequence[str], ignore: Sequence[str], inputs: dict[str, Path], packages: str = ""
+        self, folder: Path, watch: Sequence[str], ignore: Sequence[str], inputs: dict[str, Path], installed: str = ""
     ) -> None:
-        self._packages = packages
+        """`installed` names the versions of what is not hashed: packages, and weights from the hub."""
+        self._installed = installed
         ignored = (*_NOT_THE_MODEL, *ignore)
         self._roots: list[_Root] = [
             ("folder", folder, ignored),
@@ -58,7 +59,7 @@ class Identity:
                 for role, root, ignored in self._roots + ([] if folder_only else self._outer_roots)
                 for path in _files(root, ignored)
             ]
-        parts = [RUNTIME_VERSION, listing, "" if folder_only else self._packages]
+        parts = [RUNTIME_VERSION, listing, "" if folder_only else self._installed]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
     def _hash(self, path: Path) -> str:

@@ -22,7 +22,7 @@ class Setup:
     gallery: Path | None = None
 
     def revision(self, repo: str) -> str | None:
-        """The revision that model.yaml pins for a Hugging Face repository."""
+        """The revision of a Hugging Face repository that the model's identity stands for."""
         revisions: dict[str, str | None] = {item["repo"]: item.get("revision") for item in self.card["weights"]}
         return revisions[repo]
 

@@ -20,6 +20,7 @@ from cuescope.proto import model_pb2_grpc as rpc
 from cuescope.server.host import DEFAULT_LOAD_TIMEOUT, DEFAULT_TIMEOUT, ModelHost
 from cuescope.server.identity import RUNTIME_VERSION
 from cuescope.server.pipe import Message
+from cuescope.server.revisions import with_revisions
 
 _CHUNK_BYTES = 1 << 20
 
@@ -30,7 +31,7 @@ class Services(rpc.ModelServicer, rpc.GeneratorServicer, rpc.EditorServicer):
 
     def Describe(self, request: pb.DescribeRequest, context: Any) -> pb.Description:
         try:
-            card = self._host.card()
+            card = with_revisions(self._host.card())
             identity = self._host.identity(card)
             gallery = self._host.inputs.get("gallery")
             objects = json.loads((gallery / "gallery.json").read_bytes()) if gallery else []

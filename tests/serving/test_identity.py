@@ -4,13 +4,16 @@ import venv
 
 import numpy as np
 import pytest
+from huggingface_hub import model_info
 
 from cuescope.harness.serving import ModelEntry, ServerUnavailable, open_service
+from cuescope.metrics.weights import DINO
 from cuescope.scene.errors import InputError
 from cuescope.scene.files import mesh_from_glb
 from cuescope.server import identity as identities
 from cuescope.server.identity import Identity
-from support.models import copy_of_faulty, disc_png, mesh_events, rogue_server, served
+from support.models import copy_of_faulty, disc_png, mesh_events, rogue_server, served, write_model
+from support.needs import lacking
 
 
 def depth_of(service):
@@ -113,3 +116,50 @@ def test_several_addresses_must_serve_one_model(tmp_path):
             open_service(ModelEntry(name="m", address=[one, odd]), tmp_path),
         ):
             pass
+
+
+NAMES_ITS_REVISION = """
+from cuescope.server import Result
+class Model:
+    def setup(self, setup): self.revision = setup.revision(setup.card["weights"][0]["repo"])
+    def generate(self, image, seed, options): return Result(str(self.revision).encode())
+"""
+
+
+def hub_cache_in(folder, **more):
+    return os.environ | {"HF_HUB_CACHE": str(folder / "hub"), **more}
+
+
+def test_unpinned_weights_count_by_the_commit_that_is_loaded(tmp_path):
+    folder = write_model(tmp_path / "model", NAMES_ITS_REVISION, "weights: [{repo: lab/net}]")
+    repository = tmp_path / "hub" / "models--lab--net"
+    (repository / "refs").mkdir(parents=True)
+    identities = set()
+    with served(folder, env=hub_cache_in(tmp_path, HF_HUB_OFFLINE="1")) as address:
+        for commit in (None, "a" * 40, "b" * 40):
+            if commit:
+                (repository / "snapshots" / commit).mkdir(parents=True)
+                (repository / "refs" / "main").write_text(commit)
+            with open_service(ModelEntry(name="mine", address=address), tmp_path) as service:
+                assert service.endpoints[0].generate(disc_png(), 0).mesh.decode() == str(commit)
+                assert service.description.weights_revision == f"lab/net@{commit or 'main'}"
+                identities.add(service.identity)
+    assert len(identities) == 3
+
+
+def test_unpinned_weights_are_held_at_their_first_commit_without_being_downloaded(tmp_path):
+    try:
+        newest = model_info(DINO.repo).sha
+    except Exception:
+        lacking("a connection to Hugging Face")
+    folder = write_model(tmp_path / "model", NAMES_ITS_REVISION, f"weights: [{{repo: {DINO.repo}}}]")
+    seen = []
+    for offline in ("0", "1"):
+        with (
+            served(folder, env=hub_cache_in(tmp_path, HF_HUB_OFFLINE=offline)) as address,
+            open_service(ModelEntry(name="mine", address=address), tmp_path) as service,
+        ):
+            seen.append((service.identity, service.endpoints[0].generate(disc_png(), 0).mesh))
+    assert seen[0] == seen[1]
+    assert seen[0][1].decode() == newest
+    assert not list(tmp_path.rglob("*.safetensors"))

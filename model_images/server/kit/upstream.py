@@ -56,7 +56,7 @@ def stand_in(name: str, **members: Any) -> None:
 
 
 def weights_folder(setup: Setup, repo: str, *patterns: str) -> Path:
-    """The files of a Hugging Face repository, at its pinned revision: all, or those that match.
+    """The files of a Hugging Face repository, at its revision: all, or those that match.
 
     The study's `weights:` takes the place of the first repository in model.yaml.
     """
