@@ -2,8 +2,9 @@
 
     python benchmarks/rendering.py MESH HDRI_FOLDER TEXTURE_FOLDER REFERENCE_FOLDER [--prepare]
 
-Error is the RMS difference in sRGB levels from the same renderer's converged image, which is not denoised. It is
-taken on a band of rows across the object, since converged images are slow; they are kept in REFERENCE_FOLDER.
+Error is the RMS difference in sRGB levels from the same renderer's converged image. Caustics leave noise even in 1,024
+samples, so two such references are made, without denoising: the mean product of an image's differences from the two is
+its squared error without their noise. They cover a band of rows across the object, and are kept in REFERENCE_FOLDER.
 """
 
 import argparse
@@ -31,6 +32,7 @@ from cuescope.scene.render.coverage import Coverage, coverage_of
 
 CONDITIONS = resolve_conditions(["texture", "lighting", "perspective"])
 RESOLUTION, BAND, CONVERGED = 512, np.s_[252:260], 1024
+REFERENCE_SEEDS = (98, 99)
 Shots = Sequence[tuple[Scene, Coverage]]
 
 
@@ -39,24 +41,25 @@ def cycles(shots: Shots, samples: int, seed: int, denoise: bool) -> list[Pixels]
     return [lit_image(np.asarray(traced), coverage) for traced, (_, coverage) in outcomes]
 
 
-def converged(renderer: str, shots: Shots, path: Path) -> Pixels:
+def converged(renderer: str, shots: Shots, seed: int, path: Path) -> Pixels:
     if not path.exists():
         in_band = np.zeros((RESOLUTION, 1), np.uint8)
         in_band[BAND] = 1
         shots = [(scene, replace(coverage, alpha=coverage.alpha * in_band)) for scene, coverage in shots]
         if renderer == "blender":
-            images = cycles(shots, CONVERGED, seed=99, denoise=False)
+            images = cycles(shots, CONVERGED, seed, denoise=False)
         else:
-            images = [lit_image(mitsuba_tracer.trace(*shot, CONVERGED, 99, denoise=False), shot[1]) for shot in shots]
+            images = [lit_image(mitsuba_tracer.trace(*shot, CONVERGED, seed, denoise=False), shot[1]) for shot in shots]
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, np.array(images)[:, BAND])
     return np.asarray(np.load(path))
 
 
-def errors(bands: Pixels, reference: Pixels) -> list[float]:
-    """Each condition's error, on black."""
-    differences = (bands[..., :3].astype(float) - reference[..., :3]) * reference[..., 3:] / 255
-    return [np.sqrt((each[band[..., 3] > 0] ** 2).mean()) for each, band in zip(differences, reference, strict=True)]
+def errors(bands: Pixels, first: Pixels, second: Pixels) -> list[float]:
+    """Each condition's error, on black, given two references with independent noise."""
+    one, other = ((bands[..., :3].astype(float) - each[..., :3]) * each[..., 3:] / 255 for each in (first, second))
+    squares = [products[band[..., 3] > 0].mean() for products, band in zip(one * other, first, strict=True)]
+    return np.sqrt(np.maximum(squares, 0)).tolist()
 
 
 def main() -> None:
@@ -77,10 +80,16 @@ def main() -> None:
     shots = [(scene, coverage_of(scene.mesh, scene.camera, RESOLUTION)) for scene in scenes]
     key = digest_of(replace(shot, samples=CONVERGED).identity(), [asset.digest for asset in library.textures])
     references = {
-        name: converged(name, shots, arguments.references / f"{key}-{name}.npy") for name in ("mitsuba", "blender")
+        name: [
+            converged(name, shots, seed, arguments.references / f"{key}-{name}-{seed}.npy") for seed in REFERENCE_SEEDS
+        ]
+        for name in ("mitsuba", "blender")
     }
     print(f"The object covers {(shots[0][1].alpha > 0).mean():.0%} of the frame.")
-    print(f"The two converged images differ by {np.mean(errors(*references.values())):.2f} levels.")
+    for name, (first, second) in references.items():
+        print(f"The noise of one {name} reference: {np.round(np.array(errors(first, second, second)) / np.sqrt(2), 2)}")
+    apart = np.mean(errors(references["blender"][0], *references["mitsuba"]))
+    print(f"The two renderers' references differ by {apart:.2f} levels.")
     if arguments.prepare:
         return
 
@@ -99,8 +108,11 @@ def main() -> None:
         start = time.perf_counter()
         images = run()
         seconds = time.perf_counter() - start
-        each = errors(np.array(images)[:, BAND], references[renderer])
-        print(f"{label:36} {seconds:6.1f} s   mean error {np.mean(each):.2f}   {np.round(each, 2)}", flush=True)
+        bands = np.array(images)[:, BAND]
+        each = errors(bands, *references[renderer])
+        first = references[renderer][0]
+        print(f"{label:36} {seconds:6.1f} s   mean error {np.mean(each):.2f}   {np.round(each, 2)}")
+        print(f"{'':36} with one reference's noise: {np.mean(errors(bands, first, first)):.2f}", flush=True)
 
 
 if __name__ == "__main__":
