@@ -55,7 +55,8 @@ class Executor:
             except NeedsWorkError as need:
                 # The server is part of the name: a model must not wait on another that waits for its GPU.
                 job = self._running.get((need.server, need.key)) or self._start(need, priority)
-            await asyncio.shield(job)
+            await asyncio.wait([job])  # other rows may wait for it too, so it outlives this one
+            job.result()
 
     async def ask_again(self, request: Request, server: str) -> None:
         """Sends a request at once, and keeps nothing. Raises as a row would if the reply is no mesh."""
@@ -70,6 +71,8 @@ class Executor:
     def _start(self, need: NeedsWorkError, priority: Priority) -> asyncio.Task[None]:
         job = need.job()
         task = asyncio.create_task(self._run(need.stage, need.server, job, priority))
+        # A run that is stopping no longer waits, and asyncio would print each later fault that nobody reads.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._running.update(dict.fromkeys(((need.server, key) for key in job.keys), task))
         self._pipeline.memo.under_way.update(job.keys)
         return task
