@@ -1,8 +1,13 @@
 # Nothing is compiled, and torch's wheels bring their own CUDA libraries.
 ARG BASE=python:3.10-slim-bookworm
+FROM ${BASE} AS terms
+COPY model_images/shared/terms model_images/delight/model.yaml /opt/
+RUN /opt/terms /opt/model.yaml
+
 FROM ${BASE}
 COPY model_images/shared /opt/shared
 RUN /opt/shared/prepare git
+COPY --from=terms /TERMS /
 COPY model_images/delight/requirements.txt /opt/model/
 RUN /opt/shared/install -r /opt/model/requirements.txt
 RUN /opt/shared/fetch https://github.com/Tencent-Hunyuan/Hunyuan3D-2 \

@@ -1,7 +1,12 @@
 ARG BASE=nvidia/cuda:12.1.1-devel-ubuntu22.04
+FROM ${BASE} AS terms
+COPY model_images/shared/terms model_images/trellis/model.yaml /opt/
+RUN /opt/terms /opt/model.yaml
+
 FROM ${BASE}
 COPY model_images/shared /opt/shared
 RUN /opt/shared/prepare git python3-dev python3-venv libgl1 libegl1 libglib2.0-0 libgomp1 libusb-1.0-0 libxrender1
+COPY --from=terms /TERMS /
 COPY model_images/trellis/requirements.txt /opt/model/
 RUN /opt/shared/install -r /opt/model/requirements.txt
 ARG TORCH_CUDA_ARCH_LIST="7.0;7.5;8.0;8.6;8.9;9.0+PTX"

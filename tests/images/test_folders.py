@@ -65,6 +65,12 @@ def test_the_image_runs_as_an_ordinary_user_and_holds_no_token(card):
     assert set(re.findall(r"model_images/(\w+)", dockerfile)) == {"shared", "server", card.name}
 
 
+def test_nothing_of_the_model_is_fetched_before_its_terms_are_shown(card):
+    steps = lines(card.folder / "Dockerfile")
+    earlier = steps[: steps.index("COPY --from=terms /TERMS /")]
+    assert [step.split()[1] for step in earlier if step.startswith("RUN")] == ["/opt/terms", "/opt/shared/prepare"]
+
+
 def test_the_card_names_what_the_adapter_uses(card):
     adapter = (card.folder / "model.py").read_text()
     assert set(re.findall(r'options\["(\w+)"\]', adapter)) == set(card.options)
