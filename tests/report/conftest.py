@@ -16,7 +16,7 @@ def benchmark_script():
     return lambda name: runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / f"{name}.py"))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # Playwright holds the thread's event loop, which other tests need
 def browser():
     from playwright.sync_api import sync_playwright
 
