@@ -22,7 +22,7 @@ def assert_well_exposed(light):
         (image,) = rendered(shot_of(GREY_BALL, seed, 32, light=light), ["original"])
         colours = image[image[..., 3] == 255, :3]
         assert 0.1 < (LINEAR_OF_BYTE[colours] @ LUMINANCE).mean() < 0.45, light.name
-        assert (colours == 255).mean() < 0.05, light.name
+        assert (colours == 255).mean() < 0.02, light.name
 
 
 def test_every_sky_is_well_exposed():

@@ -99,7 +99,7 @@ def test_a_broken_model_is_set_aside_but_one_that_fails_on_hard_inputs_is_not(tm
         return mesh_events(BOX)
 
     broken = [
-        faulty("error", name="never_works"),
+        faulty("error", name="never_works", options={"calls": str(tmp_path / "calls")}),
         faulty("error", name="starts_raising", options={"after": 6, "delay": 0.2}),
         faulty("nan_glb", name="starts_sending_nan", options={"after": 6, "delay": 0.2}),
     ]
@@ -108,6 +108,7 @@ def test_a_broken_model_is_set_aside_but_one_that_fails_on_hard_inputs_is_not(tm
         models = [*broken, {"name": "picky", "address": address}]
         lab = Lab(tmp_path, objects=[{"procedural": 12}], cues=cues, models=models)
         assert "times in a row" in lab.run(status=1)
+    assert count_lines(tmp_path / "calls") < 25
     assert lab.statuses("never_works").keys() == {"model_error", "pending"}
     assert lab.statuses("starts_raising").keys() == {"ok", "model_error", "pending"}
     assert lab.statuses("starts_sending_nan").keys() == {"ok", "invalid_mesh", "pending"}
