@@ -4,12 +4,12 @@ usage: fusion.py DATA [--every N]
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
-from mesh_pairs import load_upright
+from mesh_pairs import load_upright, timed
 
 from cuescope.scene.files import find_meshes
 from cuescope.scene.fusion import fuse, render_views, require_open3d
@@ -21,15 +21,13 @@ def seconds_to_fuse(views):
     solve, inside = meshes.create_from_point_cloud_poisson, []
 
     def timed_solve(*arguments, **options):
-        start = time.perf_counter()
-        result = solve(*arguments, **options)
-        inside.append(time.perf_counter() - start)
+        result, seconds = timed(partial(solve, *arguments, **options))
+        inside.append(seconds)
         return result
 
     with patch.object(meshes, "create_from_point_cloud_poisson", timed_solve):
-        start = time.perf_counter()
-        fuse(views)
-        return time.perf_counter() - start, sum(inside)
+        _, whole = timed(fuse, views)
+    return whole, sum(inside)
 
 
 def main():

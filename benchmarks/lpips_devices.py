@@ -1,4 +1,4 @@
-"""How far LPIPS on the GPU, in half precision, is from LPIPS on the CPU. usage: devices.py DATA"""
+"""How far LPIPS on the GPU, in half precision, is from LPIPS on the CPU. usage: lpips_devices.py DATA"""
 
 import sys
 from pathlib import Path

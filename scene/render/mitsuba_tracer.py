@@ -73,9 +73,8 @@ def _sample(scene: Scene, covered: NDArray[np.bool_], box: tuple[slice, slice], 
     for row, (start, stop) in zip(rows[::2].tolist(), columns.reshape(-1, 2).tolist(), strict=True):
         settings["film.crop_offset"], settings["film.crop_size"] = [start, row], [stop - start, 1]
         settings.update()
-        passes = np.hstack(
-            [_whole_row(integrator, world, sensor, seed_of(seed, row, start)) for integrator in integrators]
-        )
+        own_seed = seed_of(seed, row, start)
+        passes = np.hstack([_whole_row(integrator, world, sensor, own_seed) for integrator in integrators])
         sums[row - top, start - left : stop - left, : passes.shape[1]] = passes
     return sums
 
