@@ -12,11 +12,11 @@ import numpy as np
 from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, make_pairs, timed
 from scipy.spatial import cKDTree
 
-from cuescope.metrics.alignment import align
-from cuescope.metrics.rotations import moved
+from cuescope.base.atomic import write_atomically
+from cuescope.base.digest import digest_bytes
+from cuescope.metrics.align.rotations import moved
+from cuescope.metrics.align.search import align
 from cuescope.metrics.surface import PREDICTION_SEED, TRUTH_SEED, Surface
-from cuescope.scene.atomic import write_atomically
-from cuescope.scene.digest import digest_bytes
 from cuescope.scene.files import load_mesh
 
 

@@ -9,7 +9,7 @@ from cuescope.perturb import Library, Shot, apply_step, render_inputs, resolve_c
 from cuescope.perturb.change import input_change
 from cuescope.scene.camera import Camera
 from cuescope.scene.datasets import DatasetEntry, open_dataset
-from cuescope.scene.lighting import light_sources
+from cuescope.scene.render.lighting import light_sources
 
 RESOLUTIONS = (128, 512, 2048)
 CUES = [

@@ -12,14 +12,14 @@ import yaml
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from cuescope.metrics.rotations import affine
-from cuescope.metrics.sampling import normals_of
-from cuescope.scene.atomic import write_atomically
+from cuescope.base.atomic import write_atomically
+from cuescope.base.digest import seed_of
+from cuescope.metrics.align.rotations import affine
+from cuescope.metrics.surface.sampling import normals_of
 from cuescope.scene.camera import draw_camera
-from cuescope.scene.digest import seed_of
 from cuescope.scene.files import find_meshes, load_mesh, mesh_from_glb, mesh_to_glb, usual_up
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Mesh
-from cuescope.scene.raster import rasterise
 from cuescope.scene.sphere import normalised
 
 ANIMALS = ("Schleich_African_Black_Rhino", "Breyer_Horse_Of_The_Year_2015", "Schleich_Spinosaurus_Action_Figure")

@@ -13,14 +13,14 @@ import numpy as np
 from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, load_upright, subdivided, timed, warped
 from scipy.spatial.transform import Rotation
 
+from cuescope.base.atomic import write_atomically
 from cuescope.harness.workers import default_workers, local_executor
 from cuescope.metrics import Settings, Truth, score_prediction
-from cuescope.metrics.rotations import affine
+from cuescope.metrics.align.rotations import affine
 from cuescope.metrics.surface import Surface
-from cuescope.scene.atomic import write_atomically
 from cuescope.scene.camera import Camera
 from cuescope.scene.files import find_meshes, load_mesh, mesh_to_glb
-from cuescope.scene.raster import rasterise
+from cuescope.scene.kernels.raster import rasterise
 
 CAMERAS = [Camera(20, 15), *(Camera(azimuth, elevation) for elevation in (0, 30) for azimuth in range(0, 360, 45))]
 VARIANTS = 2

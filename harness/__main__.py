@@ -1,4 +1,4 @@
-from cuescope.harness.cli import main
+from cuescope.harness.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -10,10 +10,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cuescope.base.digest import digest_file, digest_of
 from cuescope.harness.runner.dispatch import Workers
 from cuescope.harness.store.cache import store_folder
 from cuescope.harness.workers import WorkerCrashedError
-from cuescope.scene.digest import digest_file, digest_of
 from cuescope.scene.errors import PrerequisiteError
 
 T = TypeVar("T")
@@ -89,5 +89,7 @@ def _checked(code: str, marker: Path, call: Callable[[], T]) -> T:
 
 @cache
 def _code_digest() -> str:
-    folders = (Path(str(files(f"cuescope.{name}"))) for name in ("scene", "perturb", "metrics", "harness.runner"))
+    folders = (
+        Path(str(files(f"cuescope.{name}"))) for name in ("base", "scene", "perturb", "metrics", "harness.runner")
+    )
     return digest_of([digest_file(path) for folder in folders for path in sorted(folder.rglob("*.py"))])

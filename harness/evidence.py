@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cuescope.base.digest import digest_of
 from cuescope.harness.results import Run
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import cached_blobs
@@ -16,7 +17,6 @@ from cuescope.harness.study.plan import Plan, shot_camera, shot_seed
 from cuescope.harness.study.schema import CameraRanges
 from cuescope.perturb import truth_of
 from cuescope.scene.camera import Camera
-from cuescope.scene.digest import digest_of
 from cuescope.scene.errors import InputError, PrerequisiteError
 from cuescope.scene.files import mesh_from_glb
 from cuescope.scene.images import decode_image

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from cuescope.scene.digest import digest_of
+from cuescope.base.digest import digest_of
 from cuescope.scene.errors import InputError
 
 LOCK_NAME = "study.lock.yaml"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
+from cuescope.base.atomic import replacing, write_atomically
+from cuescope.base.digest import digest_bytes
 from cuescope.harness.lock import LOCK_NAME, RUN_FORMAT, Lock, read_lock
 from cuescope.harness.spreadsheet import write_csv
-from cuescope.scene.atomic import replacing, write_atomically
-from cuescope.scene.digest import digest_bytes
 from cuescope.scene.errors import InputError
 
 ORIGINAL = "original"

@@ -3,17 +3,17 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from cuescope.metrics.nearest import nearest
-from cuescope.metrics.rotations import inverse
-from cuescope.metrics.sampling import normals_of
+from cuescope.metrics.align.rotations import inverse
 from cuescope.metrics.scorecard import Scorecard
 from cuescope.metrics.sources import Source, as_mesh
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
+from cuescope.metrics.surface.sampling import normals_of
 from cuescope.metrics.truth import Truth
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import MeshError
+from cuescope.scene.kernels.nearest import nearest
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Floats, Mesh, Pixels
-from cuescope.scene.raster import rasterise
 
 _LARGEST_ERROR = 0.1  # the same in every picture, so that pictures compare
 _TILE, _LEGEND = 384, 56

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import inlined, kernel
-from cuescope.scene.lanes import WIDTH, load, spread, store
+from cuescope.scene.kernels.lanes import WIDTH, load, spread, store
+from cuescope.scene.kernels.raster import View
 from cuescope.scene.mesh import Pixels
-from cuescope.scene.raster import View
 
 HIGHEST_PSNR = 100.0  # equal images would score infinity, which has no mean
 _REACH = 5

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from cuescope.metrics import weights
 from cuescope.metrics.groups import BUILT_IN, Column, find_group
+from cuescope.metrics.learned import weights
 from cuescope.scene.errors import InputError, unknown
 
 # Raise this when the sphere, the samples, inner surfaces, alignment or the rasteriser change any value.

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from cuescope.base.digest import seed_of
 from cuescope.perturb.registry import Stage, Step
 from cuescope.perturb.shot import Context, CueError, EditRequest, Library, Shot
 from cuescope.scene.camera import Camera
-from cuescope.scene.digest import seed_of
-from cuescope.scene.lighting import environment
 from cuescope.scene.mesh import Mesh, Pixels
 from cuescope.scene.render import render
+from cuescope.scene.render.lighting import environment
 from cuescope.scene.render.scene import Scene
 
 

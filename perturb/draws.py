@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from cuescope.base.digest import Asset, digest_of
 from cuescope.perturb.shot import Context
-from cuescope.scene.digest import Asset, digest_of
 from cuescope.scene.errors import InputError
 from cuescope.scene.mesh import Mesh
 

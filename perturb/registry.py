@@ -12,8 +12,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from cuescope.base.digest import digest_file
 from cuescope.perturb.parameters import Parameter, Value, parameters_of
-from cuescope.scene.digest import digest_file
 from cuescope.scene.errors import PrerequisiteError, unknown
 
 _BUILT_IN = "cuescope.perturb.cues"

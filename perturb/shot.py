@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cuescope.base.digest import Asset
 from cuescope.scene.camera import Camera
-from cuescope.scene.digest import Asset
 from cuescope.scene.errors import InputError
-from cuescope.scene.lighting import LightSource
 from cuescope.scene.mesh import Pixels
 from cuescope.scene.render import DEFAULT_SAMPLES, renderer_identity
+from cuescope.scene.render.lighting import LightSource
 
 if TYPE_CHECKING:
     from cuescope.scene.datasets import ObjectSource

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuescope.scene.digest import seed_of
+from cuescope.base.digest import seed_of
 from cuescope.scene.mesh import Floats
 
 

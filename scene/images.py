@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from cuescope.scene.digest import Asset
+from cuescope.base.digest import Asset
 from cuescope.scene.errors import InputError
 from cuescope.scene.files.folders import files_under
 from cuescope.scene.files.limits import MAX_PIXELS

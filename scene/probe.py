@@ -10,8 +10,8 @@ from PIL import Image
 
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import to_linear, to_srgb_bytes
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Floats, Mesh, Pixels
-from cuescope.scene.raster import rasterise
 from cuescope.scene.sphere import normalised
 
 CAMERA = Camera(azimuth=25, elevation=10)

@@ -38,7 +38,7 @@ def open3d():
 
 @pytest.fixture(scope="session")
 def blender():
-    from cuescope.scene.blender.environment import require_blender
+    from cuescope.scene.render.blender import require_blender
 
     if not os.environ.get("CUESCOPE_BLENDER"):
         lacking("a folder for Blender in CUESCOPE_BLENDER")

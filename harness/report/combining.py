@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from cuescope.base.digest import digest_of
 from cuescope.harness.lock import Lock, LockedCondition, LockedDataset, LockedModel, differences
 from cuescope.harness.results import KEYS, OK, PENDING, Run, open_run
 from cuescope.harness.statistics.display import counted
-from cuescope.scene.digest import digest_of
 from cuescope.scene.errors import InputError
 
 # Columns that lead from a row back to the run that it came from, and to its names there.

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cuescope.base.digest import digest_of
 from cuescope.harness.evidence import Evidence, ResultRow
 from cuescope.harness.lock import LockedColumn
 from cuescope.harness.report.combining import OWN_DATASET, OWN_MODEL, SOURCE, Combined
@@ -17,7 +18,6 @@ from cuescope.harness.report.folder import ReportFolder
 from cuescope.harness.report.miniature import MOST_FACES, small_image, small_mesh
 from cuescope.harness.results import ORIGINAL
 from cuescope.harness.statistics.panel import Panel, State, main_column
-from cuescope.scene.digest import digest_of
 from cuescope.scene.mesh import Mesh, Pixels
 
 _VERSION = 1

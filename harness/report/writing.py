@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from cuescope.base.digest import digest_bytes, digest_of
 from cuescope.harness.report.combining import combine, open_runs
 from cuescope.harness.report.folder import INDEX, ReportFolder
 from cuescope.harness.results import Run
 from cuescope.harness.statistics.analysis import Analysis
-from cuescope.scene.digest import digest_bytes, digest_of
 from cuescope.scene.errors import InputError
 
 REPORT_VERSION = 1

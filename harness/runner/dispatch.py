@@ -10,7 +10,7 @@ from concurrent.futures import Executor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from cuescope.harness.serving import Endpoint, ServerUnavailable, Service
+from cuescope.harness.clients import Endpoint, ServerUnavailable, Service
 
 T = TypeVar("T")
 Priority = tuple[int, ...]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
+from cuescope.harness.clients import Service
 from cuescope.harness.runner import tasks
 from cuescope.harness.runner.costs import WorkDone, cost_label
 from cuescope.harness.runner.dispatch import GpuTurns, Priority, ServerQueue, WorkerQueue, Workers
@@ -22,7 +23,6 @@ from cuescope.harness.runner.jobs import (
     stored,
 )
 from cuescope.harness.runner.pipeline import Pipeline
-from cuescope.harness.serving import Service
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
 from cuescope.harness.workers import WorkerCrashedError

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
-from cuescope.harness.console import plain_console
+from cuescope.base.atomic import write_atomically
+from cuescope.harness.cli.console import plain_console
+from cuescope.harness.clients import ServerUnavailable
 from cuescope.harness.runner.engines import open_workers
 from cuescope.harness.runner.jobs import RowFailedError
 from cuescope.harness.runner.makers import exported_name
 from cuescope.harness.runner.participants import check_prerequisites, open_participants
 from cuescope.harness.runner.progress import progress_bars
 from cuescope.harness.runner.runner import Runner
-from cuescope.harness.serving import ServerUnavailable
 from cuescope.harness.spreadsheet import write_csv
 from cuescope.harness.store.cache import open_store, store_folder
 from cuescope.harness.study.opening import open_study
@@ -21,7 +22,6 @@ from cuescope.harness.study.plan import Plan, generator_seed
 from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition
 from cuescope.perturb.sheet import Tile, contact_sheet
-from cuescope.scene.atomic import write_atomically
 from cuescope.scene.errors import InputError, PrerequisiteError
 from cuescope.scene.images import decode_image, encode_png
 

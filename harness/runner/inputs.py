@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
+from cuescope.base.digest import digest_of
 from cuescope.harness.runner import requests, tasks
 from cuescope.harness.runner.jobs import CUE, EDIT, RENDER, Entry, Products, Request, Task
 from cuescope.harness.runner.memo import Memo
@@ -10,7 +11,6 @@ from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.study.plan import Plan
 from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.perturb import Condition, Step
-from cuescope.scene.digest import digest_of
 
 
 class Inputs:

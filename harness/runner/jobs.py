@@ -8,7 +8,7 @@ from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.store.index import Cost, Record
 
 if TYPE_CHECKING:
-    from cuescope.harness.serving import Endpoint
+    from cuescope.harness.clients import Endpoint
 
 RENDER, CUE, EDIT, GENERATE, SHAPE, SCORE, COMPARE = "render", "cue", "edit", "generate", "shape", "score", "compare"
 STAGES = (RENDER, CUE, EDIT, GENERATE, SHAPE, SCORE, COMPARE)

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
+from cuescope.harness.clients import ServerUnavailable
 from cuescope.harness.runner.executor import Executor
 from cuescope.harness.runner.jobs import RowFailedError
 from cuescope.harness.runner.makers import Served
@@ -13,7 +14,6 @@ from cuescope.harness.runner.pipeline import Item, Pipeline, Row
 from cuescope.harness.runner.retention import Retention
 from cuescope.harness.runner.schedule import Schedule
 from cuescope.harness.runner.watch import OBJECTS_TRIED, Watch
-from cuescope.harness.serving import ServerUnavailable
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.workers import WorkerCrashedError
 

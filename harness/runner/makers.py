@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from cuescope.base.digest import digest_of
 from cuescope.harness.runner import requests, tasks
 from cuescope.harness.runner.jobs import GENERATE, SHAPE, Entry, Request, RowFailedError
 from cuescope.harness.runner.memo import Memo
 from cuescope.harness.study.plan import Plan, generator_seed
 from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition
-from cuescope.scene.digest import digest_of
 from cuescope.scene.files import READER_VERSION
 from cuescope.scene.fusion import FUSION_VERSION
 

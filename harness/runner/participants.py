@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from cuescope.harness.lock import LockedModel
-from cuescope.harness.runner.makers import Ceiling, Maker, Ready, Served, exported_name
-from cuescope.harness.serving import (
+from cuescope.base.digest import digest_of
+from cuescope.harness.clients import (
     ModelEntry,
     ServerUnavailable,
     Service,
@@ -17,9 +16,10 @@ from cuescope.harness.serving import (
     check_gallery,
     open_service,
 )
+from cuescope.harness.lock import LockedModel
+from cuescope.harness.runner.makers import Ceiling, Maker, Ready, Served, exported_name
 from cuescope.harness.study.plan import Plan
 from cuescope.perturb import all_conditions, check_renderer
-from cuescope.scene.digest import digest_of
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown
 from cuescope.scene.files import find_meshes
 from cuescope.scene.files.fingerprint import mesh_digest

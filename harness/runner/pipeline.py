@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from cuescope.base.digest import digest_of
 from cuescope.harness.results import OK
 from cuescope.harness.runner import tasks
 from cuescope.harness.runner.inputs import Inputs
@@ -17,7 +18,6 @@ from cuescope.harness.study.plan import Plan
 from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.perturb import Condition, camera_of
 from cuescope.perturb.change import CHANGE_VERSION
-from cuescope.scene.digest import digest_of
 from cuescope.scene.files import READER_VERSION
 from cuescope.scene.fusion import FUSION_VERSION, REFINE_VERSION
 

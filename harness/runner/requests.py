@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cuescope.harness.clients import Endpoint, ModelFailure
 from cuescope.harness.runner.jobs import Product, RowFailedError
-from cuescope.harness.serving import Endpoint, ModelFailure
 from cuescope.harness.store.blobs import Blobs
 
 

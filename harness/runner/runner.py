@@ -9,6 +9,7 @@ from functools import partial
 
 import polars as pl
 
+from cuescope.harness.clients import ServerUnavailable
 from cuescope.harness.runner.costs import WorkLeft
 from cuescope.harness.runner.dispatch import Workers
 from cuescope.harness.runner.executor import Executor
@@ -21,7 +22,6 @@ from cuescope.harness.runner.participants import Participants
 from cuescope.harness.runner.pipeline import Pipeline
 from cuescope.harness.runner.retention import Retention
 from cuescope.harness.runner.schedule import Schedule
-from cuescope.harness.serving import ServerUnavailable
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
 from cuescope.harness.study.plan import Plan

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from cuescope.harness.console import plain_console
+from cuescope.harness.cli.console import plain_console
+from cuescope.harness.cli.effects import effects_view
 from cuescope.harness.lock import LOCK_NAME, Lock
 from cuescope.harness.results import OK, Run, save_run
 from cuescope.harness.runner.dispatch import Workers
@@ -16,7 +17,7 @@ from cuescope.harness.runner.progress import study_progress
 from cuescope.harness.runner.runner import Runner
 from cuescope.harness.runner.summary import estimate_view, trouble_view, work_view
 from cuescope.harness.spreadsheet import write_csv
-from cuescope.harness.statistics import effects_table, effects_view
+from cuescope.harness.statistics import effects_table
 from cuescope.harness.statistics.display import counted
 from cuescope.harness.store.cache import Store, open_store, store_folder
 from cuescope.harness.study.locking import check_repeat, make_lock

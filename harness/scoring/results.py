@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from cuescope.base.digest import digest_of
 from cuescope.harness.scoring.job import OK, Row
 from cuescope.harness.scoring.request import Plan
 from cuescope.metrics import Column, Settings, columns
 from cuescope.metrics.groups import BUILT_IN
-from cuescope.scene.digest import digest_of
 from cuescope.scene.files import READER_VERSION
 
 FLAGS = ("mirrored", "symmetric", "truth_symmetric")

@@ -2,6 +2,5 @@
 
 from cuescope.harness.statistics.bootstrap import interval
 from cuescope.harness.statistics.effects import effects_table
-from cuescope.harness.statistics.terminal import effects_view
 
-__all__ = ["effects_table", "effects_view", "interval"]
+__all__ = ["effects_table", "interval"]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from cuescope.scene.digest import seed_of
+from cuescope.base.digest import seed_of
 from cuescope.scene.mesh import Floats
 
 RESAMPLES = 2000

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import zstandard
 
-from cuescope.scene.atomic import write_atomically
-from cuescope.scene.digest import digest_bytes
+from cuescope.base.atomic import write_atomically
+from cuescope.base.digest import digest_bytes
 from cuescope.scene.errors import StorageError
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from cuescope.base.cache_folder import cache_folder
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.store.index import Index
-from cuescope.scene.cache_folder import cache_folder
 from cuescope.scene.errors import StorageError
 
 STORE_FORMAT = 1

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from cuescope.base.atomic import PARTIAL_SUFFIX
 from cuescope.harness.lock import LOCK_NAME, Lock, differences, read_lock
-from cuescope.scene.atomic import PARTIAL_SUFFIX
 from cuescope.scene.errors import InputError
 
 LOGS_NAME = "logs"

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from pydantic import ValidationError
 
+from cuescope.base.digest import Asset, digest_of, seed_of
 from cuescope.harness.results import CEILING
 from cuescope.harness.study.document import Document, Place
 from cuescope.harness.study.recipes import Recipe, Subject
@@ -15,10 +16,9 @@ from cuescope.metrics import Column, Settings, columns, group_names
 from cuescope.perturb import Condition, Library, Shot, Step, check_library, load_styles, resolve_conditions
 from cuescope.scene.camera import Camera, draw_camera
 from cuescope.scene.datasets import Dataset, ObjectSource, open_dataset
-from cuescope.scene.digest import Asset, digest_of, seed_of
 from cuescope.scene.errors import InputError, unknown
 from cuescope.scene.images import find_images
-from cuescope.scene.lighting import LightSource, light_sources
+from cuescope.scene.render.lighting import LightSource, light_sources
 
 MOST_ROWS = 10_000_000
 _recent_seed = lru_cache(seed_of)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from cuescope.harness.serving import ModelEntry
+from cuescope.harness.clients import ModelEntry
 from cuescope.harness.statistics.stopping import DEFAULT_MINIMUM
 from cuescope.metrics import Settings
 from cuescope.perturb import DEFAULT_SAMPLES

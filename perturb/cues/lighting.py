@@ -7,7 +7,7 @@ from pydantic import Field
 
 from cuescope.perturb.registry import Stage, cue, variant
 from cuescope.perturb.shot import Context
-from cuescope.scene.lighting import sun
+from cuescope.scene.render.lighting import sun
 from cuescope.scene.render.scene import Scene
 
 

@@ -10,8 +10,8 @@ from pydantic import Field
 from cuescope.perturb.draws import other_objects
 from cuescope.perturb.registry import Stage, cue
 from cuescope.perturb.shot import Context, CueError
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Floats, Pixels
-from cuescope.scene.raster import rasterise
 
 _SCALES = {"weak": 0.1, "medium": 0.4, "strong": 0.8}
 _MASK_SIZE = 512

@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from cuescope.scene.blender.environment import require_blender
+from cuescope.base.digest import digest_of, seed_of
 from cuescope.scene.datasets.entry import MAX_GENERATED, DatasetEntry
 from cuescope.scene.datasets.selection import known_names, listed_names, select
 from cuescope.scene.datasets.sources import FileObject, ObjectSource, ProceduralObject, ZeroverseObject
-from cuescope.scene.digest import digest_of, seed_of
 from cuescope.scene.errors import InputError, unknown
 from cuescope.scene.files import MESH_SUFFIXES, find_meshes, usual_up
 from cuescope.scene.files.folders import checked_name, is_gso, object_place
 from cuescope.scene.images import find_images
+from cuescope.scene.render.blender import require_blender
 
 __all__ = ["PROCEDURAL_KINDS", "Dataset", "DatasetEntry", "ObjectSource", "open_dataset"]
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cuescope.scene.atomic import write_atomically
-from cuescope.scene.cache_folder import cache_folder
+from cuescope.base.atomic import write_atomically
+from cuescope.base.cache_folder import cache_folder
+from cuescope.base.digest import digest_of
 from cuescope.scene.datasets.entry import DatasetEntry
 from cuescope.scene.datasets.sources import ObjectSource
-from cuescope.scene.digest import digest_of
 from cuescope.scene.errors import InputError, MeshError, unknown
 from cuescope.scene.files.assembly import face_normals
 from cuescope.scene.mesh import Mesh

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from cuescope.base.digest import Asset, digest_of
 from cuescope.scene.colour import LINEAR_OF_BYTE
-from cuescope.scene.digest import Asset, digest_of
 from cuescope.scene.errors import InputError
 from cuescope.scene.files import READER_VERSION, load_mesh
 from cuescope.scene.files.fingerprint import mesh_digest

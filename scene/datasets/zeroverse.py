@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from cuescope.base.digest import Asset, seed_of
 from cuescope.scene.datasets import shapes
 from cuescope.scene.datasets.paints import PATTERNS, paint
 from cuescope.scene.datasets.shapes import Patch, patch_mesh, placed
-from cuescope.scene.digest import Asset, seed_of
 from cuescope.scene.errors import InputError
 from cuescope.scene.files.assembly import joined
 from cuescope.scene.images import read_image

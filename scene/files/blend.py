@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cuescope.scene.atomic import replacing
-from cuescope.scene.blender import environment
-from cuescope.scene.cache_folder import cache_folder
-from cuescope.scene.digest import digest_of
+from cuescope.base.atomic import replacing
+from cuescope.base.cache_folder import cache_folder
+from cuescope.base.digest import digest_of
 from cuescope.scene.errors import MeshError
 from cuescope.scene.files.assembly import joined, no_surface
 from cuescope.scene.files.blend_names import named_files
@@ -22,9 +21,10 @@ from cuescope.scene.files.folders import locate
 from cuescope.scene.files.limits import MAX_FACES
 from cuescope.scene.files.textures import flipped_uv
 from cuescope.scene.mesh import Material, Mesh
+from cuescope.scene.render import blender
 
 _CONVERSION_VERSION = 1  # raise READER_VERSION with it
-_SCRIPT = Path(environment.__file__).with_name("export_scene.py")
+_SCRIPT = Path(__file__).with_name("blend_script.py")
 
 
 def read_blend(data: bytes, path: Path, colour: bool) -> Mesh:
@@ -56,9 +56,7 @@ def _part(arrays: dict[str, Any], number: int, part: dict[str, Any], colour: boo
 def _converted(data: bytes, path: Path) -> dict[str, Any]:
     from filelock import FileLock
 
-    kept = (
-        cache_folder() / "blend" / f"{digest_of(_CONVERSION_VERSION, environment.BPY_VERSION, mesh_digest(path))}.npz"
-    )
+    kept = cache_folder() / "blend" / f"{digest_of(_CONVERSION_VERSION, blender.BPY_VERSION, mesh_digest(path))}.npz"
     kept.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(kept.with_suffix(".lock")):
         with suppress(FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile, zlib.error):
@@ -68,8 +66,8 @@ def _converted(data: bytes, path: Path) -> dict[str, Any]:
             names = Path(scratch, "files.json")
             names.write_text(json.dumps(files))
             try:
-                environment.run_script(_SCRIPT, path.absolute(), names, partial, str(MAX_FACES))
-            except environment.BlenderError as error:
+                blender.run_script(_SCRIPT, path.absolute(), names, partial, str(MAX_FACES))
+            except blender.BlenderError as error:
                 raise MeshError(f"Blender could not convert it: {str(error).splitlines()[-1]}") from error
         return _arrays(kept)
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cuescope.scene.atomic import write_atomically
-from cuescope.scene.cache_folder import cache_folder
-from cuescope.scene.digest import digest_bytes, digest_of
+from cuescope.base.atomic import write_atomically
+from cuescope.base.cache_folder import cache_folder
+from cuescope.base.digest import digest_bytes, digest_of
 from cuescope.scene.files import blend_names, gltf_data, mtl, obj, ply
 from cuescope.scene.files.folders import locate
 from cuescope.scene.files.textures import read_limited

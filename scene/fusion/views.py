@@ -55,7 +55,7 @@ class OrthoView:
 
 def render_views(mesh: Mesh, count: int, resolution: int) -> list[OrthoView]:
     """The first `count` views of a mesh in the unit sphere, which fills each frame. Colour is unlit, on white."""
-    from cuescope.scene.raster import rasterise
+    from cuescope.scene.kernels.raster import rasterise
     from cuescope.scene.sphere import check_surface
 
     if count not in VIEW_COUNTS:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from cuescope.scene.blender.environment import BPY_VERSION, require_blender
 from cuescope.scene.errors import InputError, unknown
 from cuescope.scene.mesh import Pixels
+from cuescope.scene.render.blender import BPY_VERSION, require_blender
 from cuescope.scene.render.scene import Scene
 
 RENDERERS = ("mitsuba", "blender")

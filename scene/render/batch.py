@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from cuescope.base.digest import digest_bytes
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.colour import to_srgb_bytes
-from cuescope.scene.digest import digest_bytes
 from cuescope.scene.errors import InputError
 from cuescope.scene.mesh import Pixels
 from cuescope.scene.render.coverage import Coverage, coverage_of

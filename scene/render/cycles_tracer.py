@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from cuescope.scene.base_colour import Singles
-from cuescope.scene.blender.environment import BlenderError, run_script
 from cuescope.scene.colour import LINEAR_OF_BYTE
-from cuescope.scene.lighting import Environment, Sun
+from cuescope.scene.render.blender import BlenderError, run_script
 from cuescope.scene.render.coverage import Coverage
+from cuescope.scene.render.lighting import Environment, Sun
 from cuescope.scene.render.parts import parts_of
 from cuescope.scene.render.scene import BOUNCES, Scene
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import kernel
-from cuescope.scene.panorama import LUMINANCE
+from cuescope.scene.render.panorama import LUMINANCE
 
 _STEPS = (1, 2)  # pixels between taps, in each pass
 _TAPS = np.array([1, 4, 6, 4, 1]) / 6

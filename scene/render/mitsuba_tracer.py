@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cuescope.base.digest import seed_of
 from cuescope.scene.base_colour import Singles
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import LINEAR_OF_BYTE
-from cuescope.scene.digest import seed_of
-from cuescope.scene.lighting import Environment, Sun
 from cuescope.scene.render.coverage import Coverage
 from cuescope.scene.render.denoise import Samples, denoised
+from cuescope.scene.render.lighting import Environment, Sun
 from cuescope.scene.render.mitsuba_runtime import mitsuba as mi
 from cuescope.scene.render.parts import Part, parts_of
 from cuescope.scene.render.scene import BOUNCES, Scene

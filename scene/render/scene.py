@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from cuescope.scene.camera import Camera
-from cuescope.scene.lighting import Environment, Sun
 from cuescope.scene.mesh import Mesh
+from cuescope.scene.render.lighting import Environment, Sun
 
 BOUNCES = 4  # of light between surfaces
 

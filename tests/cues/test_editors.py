@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cuescope.harness.serving import ModelEntry, ModelFailure, known_models, open_service
+from cuescope.harness.clients import ModelEntry, ModelFailure, known_models, open_service
 from cuescope.perturb import Library, all_conditions, edit_request, finish_edit
 from cuescope.perturb.shot import STYLES
 from cuescope.scene.images import decode_image, encode_png, find_images

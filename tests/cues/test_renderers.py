@@ -14,13 +14,13 @@ from cuescope.perturb import check_renderer
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.errors import InputError
-from cuescope.scene.lighting import Environment, Sun
 from cuescope.scene.mesh import Material, Mesh
-from cuescope.scene.panorama import directions
 from cuescope.scene.render import render
 from cuescope.scene.render.coverage import coverage_of
 from cuescope.scene.render.cycles_tracer import trace_all
+from cuescope.scene.render.lighting import Environment, Sun
 from cuescope.scene.render.mitsuba_tracer import trace
+from cuescope.scene.render.panorama import directions
 from cuescope.scene.render.scene import Scene
 from support.cues import BOX, CAMERA, RING, rendered, save_hdri, shot_of, solid
 
@@ -94,7 +94,7 @@ def test_the_number_of_threads_changes_nothing(renderer, tmp_path):
     script = f"""
 import sys
 from pathlib import Path
-from cuescope.scene.lighting import light_sources
+from cuescope.scene.render.lighting import light_sources
 from support.cues import RING, rendered, shot_of
 shot = shot_of(RING, light=light_sources(Path(sys.argv[1]))[0], renderer="{renderer}", samples=4)
 sys.stdout.buffer.write(rendered(shot, ["original"])[0].tobytes())

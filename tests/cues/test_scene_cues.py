@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from cuescope.perturb import CueError, Library, contributors, render_inputs, resolve_conditions, truth_of
 from cuescope.scene.camera import Camera
 from cuescope.scene.images import encode_png, find_images
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Material
-from cuescope.scene.raster import rasterise
 from support.cues import BALL, BOX, BROKEN, LIBRARY, RING, Source, condition, disc, picture, rendered, shot_of, solid
 
 SAME_OUTLINE = [item.name for item in resolve_conditions(["texture", "shading", "lighting"])]

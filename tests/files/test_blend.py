@@ -8,10 +8,10 @@ import pytest
 from scipy.spatial import KDTree
 
 from cuescope.scene.base_colour import base_colour
-from cuescope.scene.blender import environment
 from cuescope.scene.datasets import DatasetEntry, open_dataset
 from cuescope.scene.errors import MeshError, PrerequisiteError
 from cuescope.scene.files import load_mesh
+from cuescope.scene.render.blender import BlenderError, require_blender, run_script
 from support import mesh_files
 from support.mesh_files import area, corners, png, volume, write_files
 
@@ -21,7 +21,7 @@ ROW = "toys/row/row_000"
 @pytest.fixture(scope="module")
 def blends(blender, tmp_path_factory):
     folder = tmp_path_factory.mktemp("blénd files")
-    environment.run_script(Path(mesh_files.__file__).with_name("make_blends.py"), folder)
+    run_script(Path(mesh_files.__file__).with_name("make_blends.py"), folder)
     return write_files(folder, {f"{ROW}/maps/skin.png": png((10, 20, 30))})
 
 
@@ -51,7 +51,7 @@ def test_toys4k_opens_upright_and_is_converted_once_wherever_it_lies(blends, tmp
     assert (toy.name, toy.category, toy.scanned) == ("row_000", "row", False)
     mesh = toy.load()
     assert np.ptp(mesh.vertices, axis=0).argsort().tolist() == [2, 1, 0]
-    monkeypatch.delattr(environment, "run_script")
+    monkeypatch.delattr("cuescope.scene.render.blender.run_script")
     (copy,) = open_dataset(DatasetEntry(folder=shutil.copytree(blends / "toys", tmp_path / "a"), up="z"), 0).objects
     assert np.array_equal(copy.load().vertices, mesh.vertices)
 
@@ -87,18 +87,18 @@ def test_a_real_file_matches_the_export_beside_it(blender, data):
 
 def test_a_script_that_fails_or_hangs(blender, tmp_path):
     write_files(tmp_path, {"fails.py": "raise ValueError('the cause')", "hangs.py": "import time; time.sleep(60)"})
-    with pytest.raises(environment.BlenderError, match="the cause"):
-        environment.run_script(tmp_path / "fails.py")
-    with pytest.raises(environment.BlenderError, match="did not finish"):
-        environment.run_script(tmp_path / "hangs.py", timeout=0.2)
+    with pytest.raises(BlenderError, match="the cause"):
+        run_script(tmp_path / "fails.py")
+    with pytest.raises(BlenderError, match="did not finish"):
+        run_script(tmp_path / "hangs.py", timeout=0.2)
 
 
 def test_an_install_that_cannot_be_made_says_so_and_is_not_taken_for_done(tmp_path, monkeypatch):
     monkeypatch.setenv("CUESCOPE_BLENDER", str(tmp_path))
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setattr(environment, "BPY_VERSION", "0.0.0")
-    monkeypatch.setattr(environment, "_PYTHON_VERSION", "{}.{}".format(*sys.version_info))
+    monkeypatch.setattr("cuescope.scene.render.blender.BPY_VERSION", "0.0.0")
+    monkeypatch.setattr("cuescope.scene.render.blender._PYTHON_VERSION", "{}.{}".format(*sys.version_info))
     for _ in range(2):
         with pytest.raises(PrerequisiteError, match="could not be installed"):
-            environment.require_blender()
+            require_blender()

@@ -8,9 +8,8 @@ import zipfile
 
 import pytest
 
-from cuescope.harness.downloads import archives, transfer
-from cuescope.harness.downloads.download import open_download
-from cuescope.scene.datasets import DatasetEntry, open_dataset
+from cuescope.scene.datasets import DatasetEntry, archives, open_dataset, transfer
+from cuescope.scene.datasets.download import open_download
 from cuescope.scene.errors import InputError, PrerequisiteError
 from support.command import HARNESS, harness
 from support.data_server import zipped

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from cuescope.harness.serving import ModelEntry, open_service
+from cuescope.harness.clients import ModelEntry, open_service
 from cuescope.scene.files import load_mesh, mesh_to_glb
 from cuescope.scene.fusion import OrthoView, fuse, refine
 from cuescope.scene.images import decode_image, encode_png

@@ -9,10 +9,10 @@ import yaml
 from PIL import Image
 
 from cuescope.harness import load_run
-from cuescope.harness.commands.run import study_name
+from cuescope.harness.cli.commands.run import study_name
+from cuescope.harness.clients import ModelEntry, open_service
 from cuescope.harness.evidence import Evidence
 from cuescope.harness.results import open_run
-from cuescope.harness.serving import ModelEntry, open_service
 from cuescope.metrics import score
 from cuescope.scene.errors import InputError
 from support.models import faulty

@@ -7,7 +7,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from cuescope.harness.serving import known_models
+from cuescope.harness.clients import known_models
 
 CARDS = {name: card for name, card in known_models().items() if card.gpu}
 COMMIT = "[0-9a-f]{40}"

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from cuescope.harness.serving import known_models
+from cuescope.harness.clients import known_models
 from support.containers import ROOT, base_image, docker
 
 

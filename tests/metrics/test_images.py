@@ -6,12 +6,12 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from cuescope.metrics import Settings, Truth, score, score_prediction
 from cuescope.metrics.images import Picture, compare
-from cuescope.metrics.weights import DINO, VGG
+from cuescope.metrics.learned.weights import DINO, VGG
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import PrerequisiteError
 from cuescope.scene.images import encode_png
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Material
-from cuescope.scene.raster import rasterise
 from cuescope.scene.sphere import normalised
 from support.needs import lacking
 from support.solids import ball, bent, box, crank, painted

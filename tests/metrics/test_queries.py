@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 
-from cuescope.metrics.nearest import nearest
-from cuescope.metrics.rays import blocked, crossings
-from cuescope.metrics.sampling import samples_at
-from cuescope.metrics.tree import point_tree, triangle_tree
+from cuescope.metrics.surface.sampling import samples_at
+from cuescope.scene.kernels.nearest import nearest
+from cuescope.scene.kernels.rays import blocked, crossings
+from cuescope.scene.kernels.tree import point_tree, triangle_tree
 from cuescope.scene.mesh import Mesh
 from support.solids import ball, bent, crank, joined
 

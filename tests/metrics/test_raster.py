@@ -5,8 +5,8 @@ import pytest
 
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import to_linear
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Material, Mesh
-from cuescope.scene.raster import rasterise
 from cuescope.scene.sphere import normalised
 from support.solids import ball, box, crank, joined
 

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from cuescope.harness.cli import app
+from cuescope.harness.cli.main import app
 from cuescope.harness.scoring.cameras import choose_cameras
 from cuescope.metrics import score
 from cuescope.scene.camera import Camera

@@ -83,7 +83,7 @@ def test_published_scores_give_the_papers_differences(dataset, model, condition,
 
 
 def test_published_values_use_our_names():
-    from cuescope.harness.serving import known_models
+    from cuescope.harness.clients import known_models
     from cuescope.perturb import all_conditions
 
     assert set(published_values()["model"]) <= known_models().keys()

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 from rich.console import Console
 
-from cuescope.harness.statistics import effects_table, effects_view
+from cuescope.harness.cli.effects import effects_view
+from cuescope.harness.statistics import effects_table
 from support.synthetic_runs import run_of_rows, synthetic_run, with_status
 
 

@@ -5,12 +5,12 @@ import pytest
 import trimesh
 from PIL import Image
 
-from cuescope.harness.serving import ModelEntry, open_service
+from cuescope.harness.clients import ModelEntry, open_service
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import to_srgb_bytes
 from cuescope.scene.files import mesh_from_glb
 from cuescope.scene.images import decode_image
-from cuescope.scene.raster import rasterise
+from cuescope.scene.kernels.raster import rasterise
 from cuescope.server import Mesh
 from support.models import disc_png, write_model
 

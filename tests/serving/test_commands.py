@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cuescope.harness.serving import ModelEntry, known_models, open_service
-from cuescope.harness.serving.servers import LISTENING
-from cuescope.harness.serving.verification import examine
+from cuescope.harness.clients import ModelEntry, known_models, open_service
+from cuescope.harness.clients.servers import LISTENING
+from cuescope.harness.clients.verification import examine
 from cuescope.scene import probe
 from cuescope.scene.files import mesh_to_glb
 from support.command import harness

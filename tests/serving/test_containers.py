@@ -9,11 +9,11 @@ import pytest
 import yaml
 from polars.testing import assert_frame_equal
 
-from cuescope.harness.serving import ModelEntry, ModelFailure, ServerUnavailable, known_models, open_service
-from cuescope.harness.serving.build import build_image
-from cuescope.harness.serving.cards import read_card
-from cuescope.harness.serving.service import _check_up_to_date
-from cuescope.metrics.weights import DINO
+from cuescope.harness.clients import ModelEntry, ModelFailure, ServerUnavailable, known_models, open_service
+from cuescope.harness.clients.build import build_image
+from cuescope.harness.clients.cards import read_card
+from cuescope.harness.clients.service import _check_up_to_date
+from cuescope.metrics.learned.weights import DINO
 from cuescope.scene.datasets import DatasetEntry, open_dataset
 from cuescope.scene.errors import PrerequisiteError
 from cuescope.scene.files import mesh_to_glb

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from cuescope.harness.serving import ModelEntry, ModelFailure, check_gallery, known_models, open_service
-from cuescope.harness.serving.gallery import prepare_gallery
-from cuescope.metrics.weights import DINO
+from cuescope.harness.clients import ModelEntry, ModelFailure, check_gallery, known_models, open_service
+from cuescope.harness.clients.gallery import prepare_gallery
+from cuescope.metrics.learned.weights import DINO
 from cuescope.perturb import Library, Shot, render_inputs
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import to_srgb_bytes
@@ -22,7 +22,7 @@ from cuescope.scene.datasets import DatasetEntry, open_dataset
 from cuescope.scene.errors import InputError, PrerequisiteError
 from cuescope.scene.files import mesh_from_glb, mesh_to_glb
 from cuescope.scene.images import encode_png
-from cuescope.scene.lighting import light_sources
+from cuescope.scene.render.lighting import light_sources
 from cuescope.server.kit.inflation import Silhouette
 from support.needs import lacking
 

@@ -4,9 +4,9 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
-from cuescope.harness.serving import ModelEntry, check_available, known_models, open_service
-from cuescope.harness.serving.cards import read_card
-from cuescope.harness.serving.entry import entry_for
+from cuescope.harness.clients import ModelEntry, check_available, known_models, open_service
+from cuescope.harness.clients.cards import read_card
+from cuescope.harness.clients.entry import entry_for
 from cuescope.scene.errors import InputError, PrerequisiteError
 from support.models import FAULTY, copy_of_faulty, disc_png, rogue_server, served, write_model
 

@@ -11,7 +11,7 @@ import grpc
 import psutil
 import pytest
 
-from cuescope.harness.serving import ModelEntry, ModelFailure, ServerUnavailable, client, open_service, replies
+from cuescope.harness.clients import ModelEntry, ModelFailure, ServerUnavailable, client, open_service, replies
 from cuescope.proto import model_pb2 as pb
 from cuescope.scene.files import mesh_from_glb
 from support.models import (
@@ -135,7 +135,7 @@ def test_nothing_outlives_the_harness(tmp_path, number):
     entry = faulty("hang", options={"calls": str(tmp_path / "calls")})
     script = f"""
 import pathlib, signal
-from cuescope.harness.serving import ModelEntry, open_service
+from cuescope.harness.clients import ModelEntry, open_service
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with open_service(ModelEntry(**{entry!r}), pathlib.Path("logs")) as service:
     service.endpoints[0].generate({PNG!r}, 0)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from huggingface_hub import model_info
 
-from cuescope.harness.serving import ModelEntry, ServerUnavailable, open_service
-from cuescope.metrics.weights import DINO
+from cuescope.harness.clients import ModelEntry, ServerUnavailable, open_service
+from cuescope.metrics.learned.weights import DINO
 from cuescope.scene.errors import InputError
 from cuescope.scene.files import mesh_from_glb
 from cuescope.server import identity as identities

@@ -5,8 +5,8 @@ import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from cuescope.harness.serving import ModelEntry, check_available, open_service
-from cuescope.harness.serving.channel import Access
+from cuescope.harness.clients import ModelEntry, check_available, open_service
+from cuescope.harness.clients.channel import Access
 from cuescope.proto import model_pb2 as pb
 from cuescope.proto import model_pb2_grpc as rpc
 from cuescope.scene.errors import InputError, PrerequisiteError

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from cuescope.perturb import Library, Shot, apply_step, render_inputs, resolve_conditions
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import MeshError
-from cuescope.scene.lighting import light_sources
 from cuescope.scene.mesh import Material, Mesh
+from cuescope.scene.render.lighting import light_sources
 from cuescope.scene.render.mitsuba_runtime import mitsuba, second_thread
 from cuescope.scene.sphere import normalised
 

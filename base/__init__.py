@@ -1,0 +1,1 @@
+"""What every part needs: hashes, atomic files, text and caches."""

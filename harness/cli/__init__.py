@@ -1,0 +1,1 @@
+"""The `harness` command, and everything that prints or handles signals."""

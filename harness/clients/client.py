@@ -1,0 +1,177 @@
+"""Calls to one server."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import grpc
+import tenacity
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from cuescope.harness.clients.channel import Access, is_unavailable
+from cuescope.harness.clients.entry import ModelEntry
+from cuescope.harness.clients.errors import ModelFailure, ServerUnavailable
+from cuescope.harness.clients.replies import Assembly, Description, Reply, check_outcome
+from cuescope.harness.clients.servers import Server
+from cuescope.proto import model_pb2 as pb
+from cuescope.proto import model_pb2_grpc as rpc
+
+_ATTEMPTS = 6  # with 8 seconds of waiting between them in all
+_HEALTH_SECONDS = 5
+_DESCRIBE_SECONDS = 900  # the server may have tens of gigabytes to hash
+_DEFAULT_TIMEOUT, _DEFAULT_LOAD_TIMEOUT = 600.0, 3600.0
+
+
+class Endpoint:
+    """One server of a model. Calls block, one at a time; `cancel` may come from another thread."""
+
+    def __init__(self, entry: ModelEntry, server: Server) -> None:
+        self._entry, self._server, self._access = entry, server, Access.of(entry)
+        self._label = f"{entry.name} at {server.address}"
+        self._cancelled = threading.Event()
+        self._call: Any = None
+        self._channel = self._access.channel(server.address)
+        try:
+            self._check_health()
+            message = rpc.ModelStub(self._channel).Describe(pb.DescribeRequest(), **self._within(_DESCRIBE_SECONDS))
+        except grpc.RpcError as error:
+            self.close()
+            raise self._unavailable(error) from error
+        self.description = Description.of(message, server.image_id)
+        self.gpu: str | None = message.gpu or None
+        self._timeout = entry.timeout or _sensible(message.timeout_seconds, _DEFAULT_TIMEOUT)
+        self._load_timeout = _sensible(message.load_timeout_seconds, _DEFAULT_LOAD_TIMEOUT)
+
+    @property
+    def address(self) -> str:
+        return self._server.address
+
+    def generate(self, png: bytes, seed: int) -> Reply:
+        request = pb.GenerateRequest(image=png, seed=seed, **self._settings({}))
+        files, outcome = self._ask(lambda channel: rpc.GeneratorStub(channel).Generate, request)
+        return files.reply(outcome)
+
+    def edit(self, png: bytes, seed: int, options: Mapping[str, Any], reference_png: bytes | None = None) -> bytes:
+        request = pb.EditRequest(image=png, seed=seed, reference=reference_png or b"", **self._settings(options))
+        files, _ = self._ask(lambda channel: rpc.EditorStub(channel).Edit, request)
+        if edited := files.file(pb.Chunk.EDITED):
+            return edited
+        raise ModelFailure("model_error", "the editor sent no image")
+
+    def unload(self) -> None:
+        """Returns once the model's memory is free, as it also is if the server is down."""
+        with contextlib.suppress(grpc.RpcError):
+            self._check_health()
+            rpc.ModelStub(self._channel).Unload(pb.UnloadRequest(), **self._within(self._timeout))
+
+    def cancel(self) -> None:
+        """Ends the running request, and refuses all later ones, with ServerUnavailable."""
+        self._cancelled.set()
+        if call := self._call:
+            call.cancel()
+
+    def close(self) -> None:
+        self.cancel()
+        self._channel.close()
+
+    def _settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {"options_json": json.dumps({**self._entry.options, **options}), "timeout_seconds": self._timeout}
+
+    def _within(self, seconds: float) -> dict[str, Any]:
+        return {"timeout": seconds, "metadata": self._access.metadata}
+
+    def _check_health(self) -> None:
+        health_pb2_grpc.HealthStub(self._channel).Check(
+            health_pb2.HealthCheckRequest(), **self._within(_HEALTH_SECONDS)
+        )
+
+    def _ask(self, method: Callable[[Any], Any], request: object) -> tuple[Assembly, pb.Outcome]:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(is_unavailable),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            wait=tenacity.wait_exponential(multiplier=0.25),
+            sleep=lambda seconds: None if self._cancelled.wait(seconds) else self._reconnect(),
+            reraise=True,
+        )
+        try:
+            files, outcome = retrying(lambda: self._exchange(method(self._channel), request))
+        except grpc.RpcError as error:
+            raise self._unavailable(error) from error
+        check_outcome(outcome, self.description.identity, self._label)
+        return files, outcome
+
+    def _reconnect(self) -> None:
+        self._server.revive()
+        self._channel.close()
+        self._channel = self._access.channel(self._server.address)
+
+    def _exchange(self, method: Any, request: object) -> tuple[Assembly, pb.Outcome]:
+        if self._cancelled.is_set():
+            raise ServerUnavailable(f"{self._label}: the request was cancelled")
+        # The server enforces the timeout. The clock here is for one that does not, or that hangs itself.
+        patience = self._timeout + min(max(self._timeout, 5), 60)
+        call = self._call = method(request, **self._within(self._load_timeout + 2 * patience))
+        clock, files = _Clock(patience, call.cancel), Assembly()
+        try:
+            if self._cancelled.is_set():
+                call.cancel()
+            for event in call:
+                kind = event.WhichOneof("event")
+                if kind == "outcome":
+                    return files, event.outcome
+                if files.empty:
+                    clock.restart()
+                if kind == "chunk":
+                    files.add(event.chunk)
+        except grpc.RpcError as error:
+            if clock.expired:
+                raise self._after_silence() from error
+            if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in error.details():
+                raise ModelFailure("invalid_mesh", f"a message was too large: {error.details()}") from error
+            raise
+        finally:
+            clock.stop()
+            call.cancel()
+        raise ServerUnavailable(f"{self._label} broke the contract: its reply ended without an outcome")
+
+    def _after_silence(self) -> Exception:
+        try:
+            self._check_health()
+        except grpc.RpcError:
+            self._server.abandon()
+            return ServerUnavailable(f"{self._label} has stopped answering")
+        return ModelFailure("timeout", f"no answer within {self._timeout:g} s")
+
+    def _unavailable(self, error: Any) -> ServerUnavailable:
+        cause = self._server.death() or f"{error.code().name}: {error.details()}"
+        return ServerUnavailable(f"{self._label} cannot be used. {cause}")
+
+
+def _sensible(seconds: float, default: float) -> float:
+    return seconds if 0 < seconds < 1e6 else default
+
+
+class _Clock:
+    """Calls `alarm` unless it is restarted or stopped in time."""
+
+    def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
+        self.expired = self._stopped = False
+        self._touched = threading.Event()
+        threading.Thread(target=self._run, args=(seconds, alarm), daemon=True).start()
+
+    def restart(self) -> None:
+        self._touched.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._touched.set()
+
+    def _run(self, seconds: float, alarm: Callable[[], object]) -> None:
+        while self._touched.wait(seconds):
+            self._touched.clear()
+            if self._stopped:
+                return
+        self.expired = True
+        alarm()

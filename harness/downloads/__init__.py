@@ -1,1 +1,0 @@
-"""Downloads of public data sets: resumable, checked, and with their licences kept."""

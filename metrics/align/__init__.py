@@ -1,0 +1,1 @@
+"""The pose that lays a prediction on its truth."""

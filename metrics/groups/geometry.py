@@ -1,0 +1,43 @@
+"""Chamfer distance and F-scores, between samples and from samples to triangles."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cuescope.metrics.align.search import is_mirrored
+from cuescope.metrics.groups import Values
+from cuescope.metrics.pair import Pair
+from cuescope.metrics.surface import PREDICTION_SEED, Surface
+from cuescope.scene.base_colour import Singles
+from cuescope.scene.kernels.nearest import nearest
+
+
+def scores(pair: Pair) -> Values:
+    truth, placed, thresholds = pair.prepared.surface, pair.placed, pair.settings.thresholds
+    outwards, inwards = placed.points, placed.inwards(pair.truth_points)
+    values: dict[str, float | None] = {"inner_share": pair.surface.inner_share if truth.remove_inner else None}
+    for name, own, other in (
+        ("{}", placed.surface.cloud, truth.cloud),
+        ("surface_{}", placed.surface.tree, truth.tree),
+    ):
+        there, back = nearest(other, outwards).distances, nearest(own, inwards).distances * placed.scale
+        values |= distance_scores(there, back, thresholds, name)
+    values |= pair.prepared.of_shape("floor", lambda: _floor(truth, thresholds))
+    if pair.alignment:
+        values["mirrored"] = is_mirrored(pair.surface, truth, pair.settings.align, pair.alignment)
+    return values
+
+
+def distance_scores(there: Singles, back: Singles, thresholds: Sequence[float], name: str) -> dict[str, float]:
+    """`name` is a pattern such as `visible_{}`."""
+    values = {name.format("chamfer"): float(there.mean(dtype=np.float64) + back.mean(dtype=np.float64)) / 2}
+    for threshold in thresholds:
+        precision, recall = np.mean(there < threshold), np.mean(back < threshold)
+        values[f"{name.format('fscore')}@{threshold}"] = float(2 * precision * recall / (precision + recall or 1))
+    return values
+
+
+def _floor(truth: Surface, thresholds: Sequence[float]) -> dict[str, float]:
+    again, cloud = truth.sampled(PREDICTION_SEED)
+    there, back = nearest(truth.cloud, again.points).distances, nearest(cloud, truth.samples.points).distances
+    return distance_scores(there, back, thresholds, "{}_floor")

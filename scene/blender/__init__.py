@@ -1,1 +1,0 @@
-"""Blender, which runs in a Python environment of its own."""
