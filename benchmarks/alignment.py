@@ -12,8 +12,8 @@ import numpy as np
 from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, make_pairs, timed
 from scipy.spatial import cKDTree
 
-from cuescope.base.atomic import write_atomically
 from cuescope.base.digest import digest_bytes
+from cuescope.base.storage import write_atomically
 from cuescope.metrics.align.rotations import moved
 from cuescope.metrics.align.search import align
 from cuescope.metrics.surface import PREDICTION_SEED, TRUTH_SEED, Surface

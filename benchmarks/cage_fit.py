@@ -13,9 +13,8 @@ import trimesh
 from mesh_pairs import load_upright
 
 from cuescope.metrics import Settings, Truth, score_prediction
-from cuescope.scene.fusion.cage import CLEARANCE, cage_on, wrapping
-from cuescope.scene.fusion.fitting import fitted
-from cuescope.scene.fusion.queries import Surface
+from cuescope.scene.fusion.cage import CLEARANCE, cage_on, fitted, wrapping
+from cuescope.scene.fusion.native import SurfaceQueries
 from cuescope.scene.mesh import Mesh
 
 CELL = 0.0125
@@ -36,7 +35,7 @@ def main():
     parser.add_argument("data", type=Path, help="a folder with generated in it")
     for path in sorted((parser.parse_args().data / "generated").glob("*/mesh.glb")):
         mesh = load_upright(path)
-        surface, truth = Surface(mesh), Truth(mesh, Settings(groups=("geometry",), align="none"))
+        surface, truth = SurfaceQueries(mesh), Truth(mesh, Settings(groups=("geometry",), align="none"))
         wrap = wrapping(surface, mesh.vertices.min(axis=0), mesh.vertices.max(axis=0), CELL)
         cage = cage_on(wrap, 10_000)
         for fit in (ours, trimeshs):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cuescope.harness.statistics.bootstrap import estimate, estimate_unpaired
-from cuescope.harness.statistics.mixing import widening
+from cuescope.harness.statistics.panel import widening
 from cuescope.harness.statistics.tabulate import Samples, with_holm
 
 # Each has mean zero.

@@ -9,7 +9,7 @@ from mesh_pairs import load_upright, warped
 
 from cuescope.metrics import Settings, Truth
 from cuescope.metrics.groups.appearance import ring
-from cuescope.metrics.learned.perceptual import Lpips, lpips_heads, vgg_backbone
+from cuescope.metrics.learned.networks import Lpips, lpips_heads, vgg_backbone
 from cuescope.scene.files import find_meshes
 
 

@@ -12,8 +12,8 @@ import yaml
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from cuescope.base.atomic import write_atomically
 from cuescope.base.digest import seed_of
+from cuescope.base.storage import write_atomically
 from cuescope.metrics.align.rotations import affine
 from cuescope.metrics.surface.sampling import normals_of
 from cuescope.scene.camera import draw_camera

@@ -13,7 +13,7 @@ import numpy as np
 from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, load_upright, subdivided, timed, warped
 from scipy.spatial.transform import Rotation
 
-from cuescope.base.atomic import write_atomically
+from cuescope.base.storage import write_atomically
 from cuescope.harness.workers import default_workers, local_executor
 from cuescope.metrics import Settings, Truth, score_prediction
 from cuescope.metrics.align.rotations import affine

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from cuescope.base.atomic import replacing, write_atomically
 from cuescope.base.digest import digest_bytes
+from cuescope.base.storage import replacing, write_atomically
 from cuescope.harness.lock import LOCK_NAME, RUN_FORMAT, Lock, read_lock
 from cuescope.harness.spreadsheet import write_csv
 from cuescope.scene.errors import InputError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cuescope.base.atomic import replacing
+from cuescope.base.storage import replacing
 
 
 def write_csv(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:

@@ -8,8 +8,7 @@ from cuescope.metrics.settings import Settings, columns
 
 if TYPE_CHECKING:
     from cuescope.metrics.pair import Pair
-    from cuescope.metrics.scorecard import Scorecard, score_prediction
-    from cuescope.metrics.sources import load_truth, score
+    from cuescope.metrics.scorecard import Scorecard, load_truth, score, score_prediction
     from cuescope.metrics.truth import Truth
 
 __all__ = [
@@ -31,8 +30,8 @@ _HOMES = {
     "Pair": "pair",
     "Scorecard": "scorecard",
     "Truth": "truth",
-    "load_truth": "sources",
-    "score": "sources",
+    "load_truth": "scorecard",
+    "score": "scorecard",
     "score_prediction": "scorecard",
 }
 

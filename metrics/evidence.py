@@ -4,8 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from cuescope.metrics.align.rotations import inverse
-from cuescope.metrics.scorecard import Scorecard
-from cuescope.metrics.sources import Source, as_mesh
+from cuescope.metrics.scorecard import Scorecard, Source, as_mesh
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
 from cuescope.metrics.surface.sampling import normals_of
 from cuescope.metrics.truth import Truth

@@ -59,7 +59,7 @@ class Pair:
 
     @property
     def prediction_points(self) -> Floats:
-        """Samples of the outer surface, aligned by shape alone."""
+        """SurfaceSamples of the outer surface, aligned by shape alone."""
         return self.placed.points
 
     @cached_property

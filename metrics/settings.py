@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from cuescope.metrics.groups import BUILT_IN, Column, find_group
-from cuescope.metrics.learned import weights
+from cuescope.metrics.learned import DINO, VGG, Weights
 from cuescope.scene.errors import InputError, unknown
 
 # Raise this when the sphere, the samples, inner surfaces, alignment or the rasteriser change any value.
@@ -96,8 +96,8 @@ class Settings(BaseModel):
         for source in self._weights(views):
             source.fetch()
 
-    def _weights(self, views: bool) -> list[weights.Weights]:
-        wanted = ((weights.VGG, self.uses_lpips), (weights.DINO, views and "diagnostics" in self.groups))
+    def _weights(self, views: bool) -> list[Weights]:
+        wanted = ((VGG, self.uses_lpips), (DINO, views and "diagnostics" in self.groups))
         return [source for source, is_wanted in wanted if is_wanted]
 
 

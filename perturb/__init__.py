@@ -12,8 +12,7 @@ from cuescope.perturb.apply import (
 from cuescope.perturb.conditions import Condition, all_conditions, check_library, resolve_conditions
 from cuescope.perturb.registry import Stage, Step, cue, variant
 from cuescope.perturb.shot import Context, CueError, EditRequest, Library, Shot, load_styles
-from cuescope.scene.render import DEFAULT_SAMPLES, RENDERERS, check_renderer
-from cuescope.scene.render.scene import Scene
+from cuescope.scene.render import DEFAULT_SAMPLES, RENDERERS, Scene, check_renderer
 
 __all__ = [
     "DEFAULT_SAMPLES",

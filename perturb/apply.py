@@ -13,9 +13,8 @@ from cuescope.perturb.registry import Stage, Step
 from cuescope.perturb.shot import Context, CueError, EditRequest, Library, Shot
 from cuescope.scene.camera import Camera
 from cuescope.scene.mesh import Mesh, Pixels
-from cuescope.scene.render import render
+from cuescope.scene.render import Scene, render
 from cuescope.scene.render.lighting import environment
-from cuescope.scene.render.scene import Scene
 
 
 def render_inputs(shot: Shot, variants: Sequence[tuple[Step, ...]], library: Library) -> list[Pixels | Exception]:

@@ -9,8 +9,7 @@ from itertools import combinations, product
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from cuescope.perturb.parameters import Value, spelled
-from cuescope.perturb.registry import Stage, Step, Variant, registered
+from cuescope.perturb.registry import Stage, Step, Value, Variant, registered, spelled
 from cuescope.perturb.shot import STYLES, Library
 from cuescope.scene.errors import InputError, unknown
 

@@ -1,24 +1,24 @@
-"""What a cue is given."""
+"""What a cue is given, and its seeded draws. Adding to a pool changes only the draws that the newcomer wins."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cuescope.base.digest import Asset
+from cuescope.base.digest import Asset, digest_of
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import InputError
-from cuescope.scene.mesh import Pixels
+from cuescope.scene.mesh import Mesh, Pixels
 from cuescope.scene.render import DEFAULT_SAMPLES, renderer_identity
 from cuescope.scene.render.lighting import LightSource
 
 if TYPE_CHECKING:
     from cuescope.scene.datasets import ObjectSource
-
 STYLES = ("ink_wash", "line_art", "pointillism", "flat_design", "oil_painting", "sculpture")
 REFERENCE_RESOLUTION = 512
 
@@ -95,3 +95,25 @@ def load_styles(folder: Path) -> dict[str, tuple[Asset, ...]]:
     if not any(styles.values()):
         raise InputError(f"{folder} holds no exemplars. It needs a folder of images for a style: {', '.join(STYLES)}.")
     return styles
+
+
+def draw_asset(assets: Sequence[Asset], context: Context) -> Asset:
+    seed = int(context.rng.integers(2**31))
+    return min(assets, key=lambda asset: digest_of(seed, asset.digest))
+
+
+def other_objects(context: Context) -> Iterator[tuple[str, Mesh]]:
+    """The library's readable objects in seeded order, without the shot's own or a copy of it."""
+    own, seed = context.shot.source, int(context.rng.integers(2**31))
+    for source in sorted(context.library.objects, key=lambda source: digest_of(seed, source.name)):
+        if source.name != own.name and source.digest != own.digest:
+            try:
+                mesh = _load(source, source.digest)
+            except InputError:
+                continue
+            yield source.name, mesh
+
+
+@lru_cache(maxsize=8)
+def _load(source: ObjectSource, digest: str) -> Mesh:
+    return source.load()

@@ -7,10 +7,8 @@ from numpy.typing import NDArray
 
 from cuescope.scene.colour import LINEAR_OF_BYTE, to_srgb_bytes
 from cuescope.scene.kernels import frozen, inlined, kernel, unsigned
-from cuescope.scene.mesh import Floats, Material, Mesh, Pixels
-from cuescope.scene.pieces import Indices
+from cuescope.scene.mesh import Floats, Indices, Material, Mesh, Pixels, Singles
 
-Singles = NDArray[np.float32]
 _BARE = Material(colour=(0.216, 0.216, 0.216))  # mid grey
 _WRAPS = ("repeat", "clamp", "mirror")
 _LEVELS = 65535

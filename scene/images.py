@@ -10,8 +10,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from cuescope.base.digest import Asset
 from cuescope.scene.errors import InputError
+from cuescope.scene.files.assembly import MAX_PIXELS
 from cuescope.scene.files.folders import files_under
-from cuescope.scene.files.limits import MAX_PIXELS
 from cuescope.scene.mesh import Pixels
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga")

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Indices = NDArray[np.int32]
 Pixels = NDArray[np.uint8]
 Wrap = Literal["repeat", "clamp", "mirror"]
 

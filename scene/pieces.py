@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.scene.kernels import frozen, inlined, kernel
-from cuescope.scene.mesh import Floats, Mesh
+from cuescope.scene.mesh import Floats, Indices, Mesh
 
-Indices = NDArray[np.int32]
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 

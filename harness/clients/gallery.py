@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cuescope.base.cache_folder import cache_folder
 from cuescope.base.digest import digest_of
+from cuescope.base.storage import cache_folder
 from cuescope.scene.camera import Camera
 
 if TYPE_CHECKING:

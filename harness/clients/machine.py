@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cuescope.base.cache_folder import cache_folder
+from cuescope.base.storage import cache_folder
 from cuescope.harness.clients.cards import known_models
 from cuescope.harness.clients.docker import ask_docker, engine_problem
 from cuescope.harness.clients.gpus import available_gpus
@@ -72,7 +72,7 @@ def _containers_and_gpus() -> Iterator[Need]:
 def _hub() -> Iterator[Need]:
     from huggingface_hub import try_to_load_from_cache
 
-    from cuescope.metrics.learned.weights import DINO, VGG
+    from cuescope.metrics.learned import DINO, VGG
 
     for weights in (VGG, DINO):
         files = (try_to_load_from_cache(weights.repo, name, revision=weights.revision) for name in weights.files)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from cuescope.base.atomic import write_atomically
-from cuescope.base.cache_folder import cache_folder
+from cuescope.base.storage import cache_folder, write_atomically
 from cuescope.harness.clients.build import is_known
 from cuescope.harness.clients.cards import Card
 from cuescope.harness.clients.containers import compose_servers

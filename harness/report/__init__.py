@@ -1,7 +1,18 @@
 """A run's report: one folder that opens from disk, with no network."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
+
+from cuescope.base.digest import digest_bytes, digest_of
+from cuescope.harness.report.combining import combine, open_runs
+from cuescope.harness.report.folder import INDEX, ReportFolder
+from cuescope.harness.results import Run
+from cuescope.harness.statistics.analysis import Analysis
+from cuescope.scene.errors import InputError
+
+REPORT_VERSION = 1
+FOLDER_NAME = "report"
 
 
 def write_report(run_folders: Sequence[str | Path] | str | Path, out: str | Path | None = None) -> Path:
@@ -9,10 +20,37 @@ def write_report(run_folders: Sequence[str | Path] | str | Path, out: str | Path
 
     `out` defaults to `report/` in a single run's folder. A report of the same results is left as it is.
     """
-    from cuescope.harness.report.writing import Report
-
     folders = [run_folders] if isinstance(run_folders, str | Path) else run_folders
     report = Report([Path(folder) for folder in folders], None if out is None else Path(out))
     if not report.is_current:
         report.write()
     return report.index
+
+
+class Report:
+    def __init__(self, run_folders: Sequence[Path], out: Path | None) -> None:
+        runs = open_runs(run_folders)
+        if out is None and len(runs) != 1:
+            raise InputError("A report of several runs needs a folder of its own: give --out.")
+        out = out or runs[0].folder / FOLDER_NAME
+        self.index = out / INDEX
+        self._combined = combine(runs)
+        self._stamp = digest_of(REPORT_VERSION, version("cuescope"), [_fingerprint(run) for run in runs])
+        self._folder = ReportFolder(out, earlier=[run.folder / FOLDER_NAME for run in runs])
+
+    @property
+    def is_current(self) -> bool:
+        return self._folder.holds(self._stamp)
+
+    def write(self) -> Analysis:
+        # Importing the plotting library takes longer than finding that nothing has changed.
+        from cuescope.harness.report.assembly import assemble
+
+        with self._folder.rewriting(self._stamp):
+            return assemble(self._combined, self._folder)
+
+
+def _fingerprint(run: Run) -> list[str]:
+    tables = (run.results, run.chance, run.contributors)
+    contents = [digest_bytes(table.hash_rows().to_numpy().tobytes()) for table in tables]
+    return [run.folder.resolve().name, run.lock.model_dump_json(), *contents]

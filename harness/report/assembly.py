@@ -12,14 +12,12 @@ from cuescope.harness.report import effect_tables, score_tables
 from cuescope.harness.report.combining import Combined
 from cuescope.harness.report.drill_down import LONGEST_ERROR, write_drill_down
 from cuescope.harness.report.figures import curves, grids, radars
-from cuescope.harness.report.figures.drawing import Saved, house_style, save
+from cuescope.harness.report.figures.drawing import Saved, house_style, ink_on, save
 from cuescope.harness.report.findings import findings
 from cuescope.harness.report.folder import INDEX, ReportFolder
-from cuescope.harness.report.latex import as_latex, escaped
 from cuescope.harness.report.methods import methods_paragraph
-from cuescope.harness.report.palette import ink_on
 from cuescope.harness.report.published import Comparison, comparison
-from cuescope.harness.report.table import Table, capitalised
+from cuescope.harness.report.table import Table, as_latex, capitalised, escaped
 from cuescope.harness.report.view import DatasetView, slug_of
 from cuescope.harness.results import OK, PENDING
 from cuescope.harness.spreadsheet import write_csv
@@ -40,7 +38,7 @@ _templates.filters |= {"ink_on": ink_on, "counted": display.counted, "title_of":
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     """What the page shows of one data set."""
 
     view: DatasetView
@@ -84,7 +82,7 @@ def assemble(combined: Combined, folder: ReportFolder) -> Analysis:
     return analysis
 
 
-def _section(view: DatasetView, folder: ReportFolder) -> Section:
+def _section(view: DatasetView, folder: ReportFolder) -> PageSection:
     analysis = view.analysis
     tables = {
         "baseline": score_tables.baseline(view),
@@ -113,7 +111,7 @@ def _section(view: DatasetView, folder: ReportFolder) -> Section:
     kinds = correlations.group_by("model", maintain_order=True).agg(pl.col("baselines").n_unique())
     lacking = kinds.filter(pl.col("baselines") == 1)["model"].to_list()
     sentences = {model: findings(view, model) for model in view.models}
-    return Section(view, sentences, tables, differences, figures, published, lacking)
+    return PageSection(view, sentences, tables, differences, figures, published, lacking)
 
 
 def _export(table: Table, analysis: Analysis, folder: ReportFolder) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from cuescope.harness.lock import LockedColumn
-from cuescope.harness.report.palette import diverging, reach_of
+from cuescope.harness.report.figures.drawing import diverging, reach_of
 from cuescope.harness.report.table import Cell, Table, capitalised, distinct, estimate_cell, keyed
 from cuescope.harness.report.view import DatasetView, slug_of
 from cuescope.harness.results import ORIGINAL

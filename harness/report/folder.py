@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from cuescope.base.atomic import PARTIAL_SUFFIX, write_atomically
+from cuescope.base.storage import PARTIAL_SUFFIX, write_atomically
 from cuescope.scene.errors import InputError
 
 INDEX = "index.html"

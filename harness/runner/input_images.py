@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cuescope.base.atomic import write_atomically
+from cuescope.base.storage import write_atomically
 from cuescope.harness.cli.console import plain_console
 from cuescope.harness.clients import ServerUnavailable
 from cuescope.harness.runner.engines import open_workers

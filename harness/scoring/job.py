@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cuescope.base.atomic import write_atomically
+from cuescope.base.storage import write_atomically
 from cuescope.metrics import Settings
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import MeshError, PrerequisiteError

@@ -41,7 +41,7 @@ class Results:
     def means(self) -> dict[str, dict[str, float | None]]:
         """For each column, over the pairs where it applies: n, the mean, and the 95% interval of the mean."""
         from cuescope.harness.statistics import interval
-        from cuescope.harness.statistics.shares import wilson
+        from cuescope.harness.statistics.bootstrap import wilson
 
         means: dict[str, dict[str, float | None]] = {}
         for column in self.columns:

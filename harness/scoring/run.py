@@ -6,7 +6,7 @@ from concurrent.futures import as_completed
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from cuescope.base.atomic import write_atomically
+from cuescope.base.storage import write_atomically
 from cuescope.harness.cli.console import plain_console
 from cuescope.harness.scoring import display
 from cuescope.harness.scoring.job import OK, Job, Row, score_job

@@ -6,13 +6,10 @@ import polars as pl
 
 from cuescope.harness.lock import Lock, LockedColumn
 from cuescope.harness.results import Run
-from cuescope.harness.statistics.baselines import dataset_differences, means_table, symmetry_table
-from cuescope.harness.statistics.comparisons import interactions, model_differences
-from cuescope.harness.statistics.cues import correlations, cue_effects
-from cuescope.harness.statistics.effects import effects_of
-from cuescope.harness.statistics.failures import failure_causes
+from cuescope.harness.statistics.baselines import dataset_differences, means_table, symmetry_table, variance_table
+from cuescope.harness.statistics.comparisons import correlations, cue_effects, interactions, model_differences
+from cuescope.harness.statistics.effects import effects_of, failure_causes
 from cuescope.harness.statistics.panel import Panel, main_column, panels_of
-from cuescope.harness.statistics.variance import variance_table
 
 # The threshold that the paper's F-scores most probably use; it does not say.
 PAPER_THRESHOLD = "0.01"

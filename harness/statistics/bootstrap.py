@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from cuescope.base.digest import seed_of
 from cuescope.scene.mesh import Floats
@@ -146,3 +146,13 @@ def _conclude(mean: Floats, error: Floats, pivots: Floats, freedom: Floats | int
     observed = np.divide(mean, error, out=np.where(mean == 0, 0, np.copysign(np.inf, mean)), where=error > 0)
     beyond = np.minimum((pivots >= observed[:, None]).sum(axis=1), (pivots <= observed[:, None]).sum(axis=1))
     return low, high, np.minimum(1, 2 * np.maximum(beyond / RESAMPLES, stdtr(freedom, -np.abs(observed))))
+
+
+def wilson(hits: float, trials: float) -> tuple[float, float, float]:
+    """The share, and the ends of Wilson's interval."""
+    if trials == 0:
+        return np.nan, np.nan, np.nan
+    z = ndtri(1 - ALPHA / 2)
+    centre = (hits + z**2 / 2) / (trials + z**2)
+    reach = z * np.sqrt(hits * (trials - hits) / trials + z**2 / 4) / (trials + z**2)
+    return hits / trials, max(0, centre - reach), min(1, centre + reach)

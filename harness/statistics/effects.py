@@ -1,4 +1,4 @@
-"""`effects.csv`: what each condition does to each score."""
+"""What each condition does to each score, how far above chance a model starts, and why rows failed."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from cuescope.harness.lock import Lock
-from cuescope.harness.results import ORIGINAL, Run
+from cuescope.harness.results import MODEL_FAILURES, OK, ORIGINAL, PENDING, Run
 from cuescope.harness.statistics.panel import Panel, State, generators, mean_of_known, panels_of, per_object
-from cuescope.harness.statistics.saturation import LEAST_HEADROOM, headroom
 from cuescope.harness.statistics.tabulate import ENOUGH_OBJECTS, Samples, counts, numbers, table_of, texts, with_holm
 
 # A share of the received pixels: about 50 of 512 x 512, less than the weakest built-in cue changes.
@@ -19,6 +18,9 @@ _KEY = (*CELL, "metric")
 _FAMILY = ("dataset", "model", "metric")
 _PAIRS = counts("pairs", "failed", "original_failed", "lost", "pending")
 _CELL_FACTS = texts(*CELL) | _PAIRS | numbers("input_change", "headroom")
+LEAST_HEADROOM = 1 / 3
+METRIC, FLOOR = "chamfer", "chamfer_floor"
+_MOST_NAMED = 3
 
 
 def effects_table(run: Run) -> pl.DataFrame:
@@ -90,3 +92,38 @@ def _cell_facts(panel: Panel, lock: Lock) -> Iterator[tuple[Any, ...]]:
         pairs = tally[State.OK], tally[State.FAILED] - original_failed, original_failed
         change = np.nan if index in panel.repeats else float(mean_of_known(per_object(panel.input_change[index])))
         yield panel.dataset, panel.model, name, *pairs, tally[State.LOST], tally[State.PENDING], change, room
+
+
+def headroom(panel: Panel, lock: Lock) -> float:
+    """Where the `original` Chamfer distance lies between the chance level (0) and the floor (1); NaN if unknown."""
+    if not {METRIC, FLOOR} <= {column.name for column in lock.columns}:
+        return np.nan
+    levels = np.stack([panel.chance(METRIC), per_object(panel.originals(METRIC)), per_object(panel.originals(FLOOR))])
+    chance, original, floor = mean_of_known(levels[:, np.isfinite(levels).all(axis=0)], axis=1)
+    return float((chance - original) / (chance - floor)) if chance > floor else np.nan
+
+
+def failure_causes(results: pl.DataFrame) -> pl.DataFrame:
+    """Errors that differ only in numbers, addresses or quoted names are one cause. The commonest comes first."""
+    cause = pl.col("error").fill_null("").str.replace_all(r"""0x[0-9a-fA-F]+|\d+(\.\d+)?|'[^']*'|"[^"]*\"""", "#")
+    return (
+        results.filter(~pl.col("status").is_in([OK, PENDING]))
+        .group_by("dataset", "model", "status", cause.alias("cause"), maintain_order=True)
+        .agg(
+            rows=pl.len(),
+            objects=pl.col("object").n_unique(),
+            conditions=pl.col("condition").n_unique(),
+            mostly_under=_commonest("condition"),
+            mostly_on=_commonest("object"),
+            example=pl.col("error").first(),
+        )
+        .drop("cause")
+        .with_columns(model_at_fault=pl.col("status").is_in(MODEL_FAILURES))
+        .sort("rows", descending=True, maintain_order=True)
+    )
+
+
+def _commonest(name: str) -> pl.Expr:
+    values = pl.col(name).unique(maintain_order=True)
+    ranked = values.sort_by(pl.col(name).unique_counts(), descending=True, maintain_order=True)
+    return ranked.head(_MOST_NAMED).str.join(", ")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import zstandard
 
-from cuescope.base.atomic import write_atomically
 from cuescope.base.digest import digest_bytes
+from cuescope.base.storage import write_atomically
 from cuescope.scene.errors import StorageError
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from cuescope.base.cache_folder import cache_folder
+from cuescope.base.storage import cache_folder
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.store.index import Index
 from cuescope.scene.errors import StorageError

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from cuescope.base.atomic import PARTIAL_SUFFIX
+from cuescope.base.storage import PARTIAL_SUFFIX
 from cuescope.harness.lock import LOCK_NAME, Lock, differences, read_lock
 from cuescope.scene.errors import InputError
 

@@ -24,7 +24,7 @@ class Motion(NamedTuple):
     apply: Callable[[Floats, Floats], Floats]  # poses (..., 4, 4) and steps (..., freedoms) -> poses
 
 
-class Stage(NamedTuple):
+class IcpLevel(NamedTuple):
     points: int  # on each surface
     rounds: int
     drag: float  # resistance to sliding; 0 gives point-to-plane ICP
@@ -66,13 +66,13 @@ MOTIONS = {"rigid": Motion(6, _stepped), "uniform": Motion(7, _stepped), "axes":
 PLANE_MOTION = Motion(6, _plane_stepped)
 
 
-def refine(source: Surface, target: Surface, poses: Floats, motion: Motion, stage: Stage) -> Fits:
+def refine(source: Surface, target: Surface, poses: Floats, motion: Motion, level: IcpLevel) -> Fits:
     """A pose never gets worse: a step that raises its cost is tried again at a third of the length."""
-    pairs = _Pairs(source, target, stage)
+    pairs = _Pairs(source, target, level)
     costs, normal_equations = pairs.measure(poses)
-    lengths = np.full(len(poses), stage.stride)
+    lengths = np.full(len(poses), level.stride)
     nudges = _NUDGE * np.eye(motion.freedoms)
-    for _ in range(stage.rounds):
+    for _ in range(level.rounds):
         slopes = (motion.apply(poses[:, None], nudges) - poses[:, None])[..., :3, :] / _NUDGE
         basis = slopes.reshape(len(poses), motion.freedoms, 12)
         projected = basis @ normal_equations
@@ -83,24 +83,24 @@ def refine(source: Surface, target: Surface, poses: Floats, motion: Motion, stag
         tried = motion.apply(poses, steps)
         tried_costs, tried_equations = pairs.measure(tried)
         better = tried_costs < costs
-        lengths = np.where(better, np.minimum(2 * lengths, stage.stride), lengths / 3)
+        lengths = np.where(better, np.minimum(2 * lengths, level.stride), lengths / 3)
         costs = np.where(better, tried_costs, costs)
         poses = np.where(better[:, None, None], tried, poses)
         normal_equations = np.where(better[:, None, None], tried_equations, normal_equations)
     return Fits(poses, costs)
 
 
-def costs_of(source: Surface, target: Surface, poses: Floats, stage: Stage) -> Floats:
-    return _Pairs(source, target, stage).measure(poses)[0]
+def costs_of(source: Surface, target: Surface, poses: Floats, level: IcpLevel) -> Floats:
+    return _Pairs(source, target, level).measure(poses)[0]
 
 
 class _Pairs:
-    def __init__(self, source: Surface, target: Surface, stage: Stage) -> None:
-        own = source.few(stage.points).points
+    def __init__(self, source: Surface, target: Surface, level: IcpLevel) -> None:
+        own = source.few(level.points).points
         # A surface against its own reflection measures the same both ways.
-        self._points = own, own[:0] if source is target else target.few(stage.points).points
-        self._trees = (source.tree, target.tree) if stage.exact else (source.body_cloud, target.body_cloud)
-        self._drag = float(stage.drag)
+        self._points = own, own[:0] if source is target else target.few(level.points).points
+        self._trees = (source.tree, target.tree) if level.exact else (source.body_cloud, target.body_cloud)
+        self._drag = float(level.drag)
 
     def measure(self, poses: Floats) -> tuple[Floats, Floats]:
         """Each pose's cost, and the curvature beside the gradient over its twelve entries: (poses, 12, 13)."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuescope.metrics.align.icp import MOTIONS, SOFTNESS, Fits, Stage, costs_of, refine
-from cuescope.metrics.align.rotations import carrying, inverse, moved, rotation_grid, turns
+from cuescope.metrics.align.icp import MOTIONS, SOFTNESS, Fits, IcpLevel, costs_of, refine
+from cuescope.metrics.align.rotations import inverse, moved, pose_between, rotation_grid, turns
 from cuescope.metrics.align.search import ROTATIONS, Alignment, distinct
 from cuescope.metrics.surface import Surface
 from cuescope.metrics.surface.sampling import normals_of, thinned
@@ -35,7 +35,7 @@ class _Axis(NamedTuple):
     pivot: Floats
 
     def spins(self, angles: Floats) -> Floats:
-        return carrying(turns(angles[:, None] * self.direction), self.pivot, self.pivot)
+        return pose_between(turns(angles[:, None] * self.direction), self.pivot, self.pivot)
 
 
 class _Judge:
@@ -92,7 +92,7 @@ def choose_pose(
     return pose if looks[0] < _CLEAR_GAIN * looks[1] and fits[0] <= TIE_RATIO * fits[1] + TIE_MARGIN else best
 
 
-def _free_axes(prediction: Surface, truth: Surface, pose: Floats, close: Stage, limit: float) -> list[_Axis]:
+def _free_axes(prediction: Surface, truth: Surface, pose: Floats, close: IcpLevel, limit: float) -> list[_Axis]:
     """None for most shapes, one for a bottle, and three for a ball."""
     back = inverse(pose)
     of_truth = [_Axis(unit(back[:3, :3] @ axis), moved(back, pivot[None])[0]) for axis, pivot in _sliding_axes(truth)]
@@ -127,7 +127,7 @@ def _best_spun(ties: Floats, axes: list[_Axis], judge: _Judge) -> Floats:
         across = np.array([np.eye(3) - np.outer(axis.direction, axis.direction) for axis in axes])
         centre = np.linalg.solve(across.sum(axis=0), np.einsum("kij,kj->i", across, [axis.pivot for axis in axes]))
         axes[:] = [axis._replace(pivot=centre) for axis in axes]
-        poses = ties[0] @ carrying(rotation_grid(ROTATIONS), centre, centre)
+        poses = ties[0] @ pose_between(rotation_grid(ROTATIONS), centre, centre)
     best = distinct(Fits(poses, judge(poses, _FEW)), 6).poses
     return np.stack([_tuned(pose, axes, judge, _FEW, np.radians(1)) for pose in best])
 

@@ -41,7 +41,7 @@ def affine(linear: Floats, shift: Floats) -> Floats:
     return poses
 
 
-def carrying(linear: Floats, start: Floats, end: Floats) -> Floats:
+def pose_between(linear: Floats, start: Floats, end: Floats) -> Floats:
     """The poses with these linear parts that take the point `start` to `end`."""
     return affine(linear, end - linear @ start)
 

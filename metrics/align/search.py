@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuescope.metrics.align.icp import MOTIONS, SOFTNESS, Fits, Stage, refine, scales_of
-from cuescope.metrics.align.rotations import best_apart, carrying, rotation_grid
+from cuescope.metrics.align.icp import MOTIONS, SOFTNESS, Fits, IcpLevel, refine, scales_of
+from cuescope.metrics.align.rotations import best_apart, pose_between, rotation_grid
 from cuescope.metrics.surface import Surface
 from cuescope.scene.mesh import Floats
 
@@ -13,9 +13,9 @@ ROTATIONS = 4096
 _GRID_POINTS = 128
 _STARTS, _START_DEGREES = 48, 25
 _FINALISTS, _FINALIST_DEGREES = 8, 10
-_ROUGH = Stage(points=64, rounds=6, drag=0.1, exact=False, stride=1.5)
-_CLOSE = Stage(points=256, rounds=6, drag=0.03, stride=1.5)
-_FINAL = Stage(points=1024, rounds=8, drag=0.01, stride=1.4)
+_ROUGH = IcpLevel(points=64, rounds=6, drag=0.1, exact=False, stride=1.5)
+_CLOSE = IcpLevel(points=256, rounds=6, drag=0.03, stride=1.5)
+_FINAL = IcpLevel(points=1024, rounds=8, drag=0.01, stride=1.4)
 _NARROW_GAP = 1.3
 _MIRROR_RATIO, _MIRROR_MARGIN = 0.8, 0.002
 _HOPELESS = 1.15
@@ -25,8 +25,8 @@ class Alignment(NamedTuple):
     pose: Floats  # between the two unit spheres
     cost: float
     rough: Fits  # every start, roughly refined: the other poses that may tie with the best
-    close: Stage
-    final: Stage
+    close: IcpLevel
+    final: IcpLevel
 
 
 def align(prediction: Surface, truth: Surface, mode: str) -> Alignment:
@@ -64,5 +64,5 @@ def _search(prediction: Surface, truth: Surface, mode: str, handedness: int) -> 
     # Axes on axes is always tried: for a copy of a nearly round object, no other start comes close enough.
     chosen = np.concatenate([handedness * np.eye(3)[None], grid[best_apart(grid, costs, _STARTS, _START_DEGREES)]])
     starts = truth.axes.T @ chosen @ prediction.axes
-    poses = carrying(starts, prediction.centroid, truth.centroid)
+    poses = pose_between(starts, prediction.centroid, truth.centroid)
     return refine(prediction, truth, poses, MOTIONS[mode], _ROUGH)

@@ -24,7 +24,7 @@ def scores(pair: Pair) -> Values:
         if true > _FLAT:
             values["back_roughness"] = roughness(pair.prediction, behind) / true
     if len(pair.views) > 1:
-        from cuescope.metrics.learned.view_consistency import view_consistency
+        from cuescope.metrics.learned.networks import view_consistency
 
         values["view_consistency"] = view_consistency(pair.views)
     return values

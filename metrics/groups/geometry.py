@@ -8,8 +8,8 @@ from cuescope.metrics.align.search import is_mirrored
 from cuescope.metrics.groups import Values
 from cuescope.metrics.pair import Pair
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels.nearest import nearest
+from cuescope.scene.mesh import Singles
 
 
 def scores(pair: Pair) -> Values:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cuescope.metrics.align.icp import PLANE_MOTION, Stage, refine
-from cuescope.metrics.align.rotations import best_apart, carrying, hemisphere, moved
+from cuescope.metrics.align.icp import PLANE_MOTION, IcpLevel, refine
+from cuescope.metrics.align.rotations import best_apart, hemisphere, moved, pose_between
 from cuescope.metrics.groups import Values
 from cuescope.metrics.pair import Pair
 from cuescope.metrics.surface import Surface
@@ -12,8 +12,8 @@ from cuescope.scene.kernels.nearest import nearest
 _NORMALS = np.vstack([np.eye(3), hemisphere((np.arange(2000) + 0.5) / 2000)])
 _REFLECTIONS = np.eye(3) - 2 * _NORMALS[:, :, None] * _NORMALS[:, None]
 _STARTS, _START_DEGREES = 8, 20  # between reflections, which is twice the angle between their planes
-_ROUGH = Stage(points=96, rounds=4, drag=0.03, stride=1.3)
-_FINAL = Stage(points=500, rounds=5, drag=0.01, stride=1.3)
+_ROUGH = IcpLevel(points=96, rounds=4, drag=0.03, stride=1.3)
+_FINAL = IcpLevel(points=500, rounds=5, drag=0.01, stride=1.3)
 _POINTS = 4000
 
 
@@ -28,6 +28,6 @@ def asymmetry(surface: Surface) -> float:
     """The mean distance from the surface to its mirror image in the best plane, in the surface's own radii."""
     costs = surface.field.mean_distances(_REFLECTIONS, surface.about_axes(256))
     starts = surface.axes.T @ _REFLECTIONS[best_apart(_REFLECTIONS, costs, _STARTS, _START_DEGREES)] @ surface.axes
-    rough = refine(surface, surface, carrying(starts, surface.centroid, surface.centroid), PLANE_MOTION, _ROUGH)
+    rough = refine(surface, surface, pose_between(starts, surface.centroid, surface.centroid), PLANE_MOTION, _ROUGH)
     final = refine(surface, surface, rough.best(2).poses, PLANE_MOTION, _FINAL).best(1)
     return float(nearest(surface.tree, moved(final.poses[0], surface.few(_POINTS).points)).distances.mean())

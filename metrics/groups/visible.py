@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cuescope.metrics.groups import Values
+from cuescope.metrics.groups.appearance import Picture, compare
 from cuescope.metrics.groups.geometry import distance_scores
-from cuescope.metrics.images import Picture, compare
 from cuescope.metrics.pair import Pair
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels.nearest import nearest
 from cuescope.scene.kernels.raster import View, rasterise
 from cuescope.scene.kernels.tree import Tree, point_tree
-from cuescope.scene.mesh import Floats
+from cuescope.scene.mesh import Floats, Singles
 
 
 class _Seen(NamedTuple):
@@ -50,7 +49,7 @@ def scores(pair: Pair) -> Values:
         likeness = compare(Picture.of(view), reference)
         values |= {"visible_psnr": likeness.psnr, "visible_ssim": likeness.ssim}
         if settings.uses_lpips:
-            from cuescope.metrics.learned.perceptual import shared_lpips
+            from cuescope.metrics.learned.networks import shared_lpips
 
             values["visible_lpips"] = shared_lpips()([view.colour], [reference.colour], truth)[0]
     return values

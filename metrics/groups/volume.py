@@ -78,7 +78,7 @@ def _volume(placed: Placed, spacing: float) -> _Volume:
     return _Volume(corner, inside.reshape((_SIDE,) * 3))
 
 
-class _Crossings(NamedTuple):
+class _LatticeCrossings(NamedTuple):
     """In order along each line."""
 
     lines: Longs
@@ -86,7 +86,7 @@ class _Crossings(NamedTuple):
     signs: Longs  # 1 going in, -1 going out
 
 
-class _Lines:
+class _LatticeLines:
     """Every line of lattice points in one direction."""
 
     def __init__(self, step: Longs) -> None:
@@ -99,14 +99,14 @@ class _Lines:
         self.lengths = np.where(step > 0, _SIDE - firsts, firsts + 1)[:, step != 0].min(axis=1)
         self._origins = firsts.astype(np.float64)
 
-    def cast(self, tree: Tree, to_surface: Floats) -> _Crossings:
+    def cast(self, tree: Tree, to_surface: Floats) -> _LatticeCrossings:
         lines, steps = crossings(tree, moved(to_surface, self._origins), to_surface[:3, :3] @ self.step)
         within = np.abs(steps) < self.lengths[lines] - 1
         lines, steps = lines[within], steps[within]
         keys = np.sort((lines * _SIDE + np.abs(steps).astype(np.int64)) * 2 + (steps > 0))
-        return _Crossings(keys // (2 * _SIDE), keys // 2 % _SIDE, keys % 2 * 2 - 1)
+        return _LatticeCrossings(keys // (2 * _SIDE), keys // 2 % _SIDE, keys % 2 * 2 - 1)
 
-    def open_links(self, found: _Crossings) -> NDArray[np.int32]:
+    def open_links(self, found: _LatticeCrossings) -> NDArray[np.int32]:
         """The pairs of neighbours with no surface between them."""
         is_open = np.ones((len(self.starts), _SIDE - 1), bool)
         is_open[found.lines, found.places] = False
@@ -115,8 +115,8 @@ class _Lines:
 
 
 @cache
-def _all_lines() -> list[_Lines]:
-    return [_Lines(np.array(step)) for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)]
+def _all_lines() -> list[_LatticeLines]:
+    return [_LatticeLines(np.array(step)) for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)]
 
 
 @kernel

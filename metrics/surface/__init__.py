@@ -6,14 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.metrics.align.rotations import affine
-from cuescope.metrics.surface.inner import hidden, hidden_faces
-from cuescope.metrics.surface.sampling import Samples, draw, draw_evenly, face_order, principal_axes, thinned
-from cuescope.scene.base_colour import Singles, base_colour
+from cuescope.metrics.surface.sampling import (
+    SurfaceSamples,
+    draw,
+    draw_evenly,
+    face_order,
+    hidden,
+    hidden_faces,
+    principal_axes,
+    thinned,
+)
+from cuescope.scene.base_colour import base_colour
 from cuescope.scene.errors import MeshError
 from cuescope.scene.kernels.field import DistanceField
 from cuescope.scene.kernels.tree import Tree, point_tree, triangle_tree
-from cuescope.scene.mesh import Floats, Mesh
-from cuescope.scene.pieces import Indices, face_areas
+from cuescope.scene.mesh import Floats, Indices, Mesh, Singles
+from cuescope.scene.pieces import face_areas
 from cuescope.scene.sphere import enclosing_sphere
 
 PREDICTION_SEED, TRUTH_SEED = 0, 1
@@ -63,10 +71,10 @@ class Surface:
         return float(self._first_draw[1].mean())
 
     @cached_property
-    def _first_draw(self) -> tuple[Samples, NDArray[np.bool_]]:
+    def _first_draw(self) -> tuple[SurfaceSamples, NDArray[np.bool_]]:
         return self._draw(self.count, [self.seed])
 
-    def _draw(self, count: int, seed: list[int]) -> tuple[Samples, NDArray[np.bool_]]:
+    def _draw(self, count: int, seed: list[int]) -> tuple[SurfaceSamples, NDArray[np.bool_]]:
         samples = draw(self.mesh, count, np.random.default_rng(seed))
         return samples, hidden(self.mesh, self.whole_tree, samples) if self.remove_inner else np.zeros(count, bool)
 
@@ -74,8 +82,8 @@ class Surface:
         if self.inner_share > _MOST_HIDDEN:
             raise MeshError(f"over {_MOST_HIDDEN:.0%} of the mesh's area is hidden inside it")
 
-    def sampled(self, seed: int) -> tuple[Samples, Tree]:
-        """Samples of the outer surface and their tree. Neighbours in space are neighbours in the list."""
+    def sampled(self, seed: int) -> tuple[SurfaceSamples, Tree]:
+        """SurfaceSamples of the outer surface and their tree. Neighbours in space are neighbours in the list."""
         samples, is_hidden = self._first_draw if seed == self.seed else self._draw(self.count, [seed])
         parts = [samples.take(np.flatnonzero(~is_hidden))]
         while missing := self.count - sum(len(part.faces) for part in parts):
@@ -84,16 +92,16 @@ class Surface:
             samples, is_hidden = self._draw(more, [seed, len(parts)])
             outer = np.flatnonzero(~is_hidden)
             parts.append(samples.take(outer[thinned(len(outer), missing)]))
-        samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+        samples = SurfaceSamples(*map(np.concatenate, zip(*parts, strict=True)))
         tree = point_tree(samples.points)
         return samples.take(tree.order), tree._replace(order=np.arange(self.count, dtype=np.int32))
 
     @cached_property
-    def _own(self) -> tuple[Samples, Tree]:
+    def _own(self) -> tuple[SurfaceSamples, Tree]:
         return self.sampled(self.seed)
 
     @property
-    def samples(self) -> Samples:
+    def samples(self) -> SurfaceSamples:
         return self._own[0]
 
     @property
@@ -101,7 +109,7 @@ class Surface:
         return self._own[1]
 
     @cached_property
-    def body(self) -> Samples:
+    def body(self) -> SurfaceSamples:
         """The samples that poses are fitted to: not those that are scored, and none on far specks."""
         for count in _FIT_POINTS * 3 ** np.arange(5):
             samples = draw_evenly(self.mesh, int(count))
@@ -122,7 +130,7 @@ class Surface:
         """Roughly the mean distance from a point of the surface to the nearest of the body's samples."""
         return float(np.sqrt(face_areas(self.mesh).sum() * (1 - self.inner_share) / len(self.body.faces)) / 2)
 
-    def few(self, count: int) -> Samples:
+    def few(self, count: int) -> SurfaceSamples:
         """An evenly spread part of the body's samples."""
         return self.body.take(thinned(len(self.body.faces), count))
 

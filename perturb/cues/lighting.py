@@ -7,8 +7,8 @@ from pydantic import Field
 
 from cuescope.perturb.registry import Stage, cue, variant
 from cuescope.perturb.shot import Context
+from cuescope.scene.render import Scene
 from cuescope.scene.render.lighting import sun
-from cuescope.scene.render.scene import Scene
 
 
 @cue("lighting", Stage.LIGHT)

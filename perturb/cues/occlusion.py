@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from cuescope.perturb.draws import other_objects
 from cuescope.perturb.registry import Stage, cue
-from cuescope.perturb.shot import Context, CueError
+from cuescope.perturb.shot import Context, CueError, other_objects
 from cuescope.scene.kernels.raster import rasterise
 from cuescope.scene.mesh import Floats, Pixels
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 from itertools import cycle, islice
 from typing import Literal
 
-from cuescope.perturb.draws import other_objects
 from cuescope.perturb.registry import Stage, cue, variant
-from cuescope.perturb.shot import Context, CueError
+from cuescope.perturb.shot import Context, CueError, other_objects
 from cuescope.scene.mesh import Mesh
 from cuescope.scene.mixing import MIXING_VERSION, mix_cube, mix_halves, mix_octants
-from cuescope.scene.render.scene import Scene
+from cuescope.scene.render import Scene
 from cuescope.scene.sphere import normalised
 
 _HALVES = {"front_back": "z", "left_right": "x", "top_bottom": "y"}

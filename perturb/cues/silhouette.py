@@ -8,8 +8,7 @@ import numpy as np
 from PIL import ImageColor
 from pydantic import Field
 
-from cuescope.perturb.parameters import Colour
-from cuescope.perturb.registry import Stage, cue
+from cuescope.perturb.registry import Colour, Stage, cue
 from cuescope.perturb.shot import Context, CueError
 from cuescope.scene.mesh import Pixels
 

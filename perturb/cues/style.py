@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from cuescope.perturb.draws import draw_asset
 from cuescope.perturb.registry import Stage, cue, variant
-from cuescope.perturb.shot import STYLES, Context, CueError, EditRequest
+from cuescope.perturb.shot import STYLES, Context, CueError, EditRequest, draw_asset
 from cuescope.scene.errors import unknown
 from cuescope.scene.images import read_image
 from cuescope.scene.mesh import Pixels

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cuescope.base.digest import digest_of, seed_of
-from cuescope.scene.datasets.entry import MAX_GENERATED, DatasetEntry
-from cuescope.scene.datasets.selection import known_names, listed_names, select
+from cuescope.scene.datasets.selection import MAX_GENERATED, DatasetEntry, known_names, listed_names, select
 from cuescope.scene.datasets.sources import FileObject, ObjectSource, ProceduralObject, ZeroverseObject
 from cuescope.scene.errors import InputError, unknown
 from cuescope.scene.files import MESH_SUFFIXES, find_meshes, usual_up

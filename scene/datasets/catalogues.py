@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from cuescope.scene.datasets.archives import unpack
-from cuescope.scene.datasets.transfer import DownloadError, NotFoundError, PassingError, Transfers
+from cuescope.scene.datasets.transfer import DownloadError, NotFoundError, PassingError, Transfers, unpack
 
 
 @dataclass(frozen=True)
-class Item:
+class CatalogueItem:
     name: str
     licence: str
     credit: str
@@ -31,7 +30,7 @@ class Catalogue(ABC):
         self.address = (mirror or self.home).rstrip("/")
 
     @abstractmethod
-    def items(self) -> dict[str, Item]: ...
+    def items(self) -> dict[str, CatalogueItem]: ...
 
     @abstractmethod
     def fetch(self, name: str, partial: Path, staging: Path) -> str:
@@ -47,8 +46,8 @@ class ScannedObjects(Catalogue):
     study_line = "objects: [{{folder: {}}}]"
     home = "https://fuel.gazebosim.org"
 
-    def items(self) -> dict[str, Item]:
-        items: dict[str, Item] = {}
+    def items(self) -> dict[str, CatalogueItem]:
+        items: dict[str, CatalogueItem] = {}
         for page in itertools.count(1):
             try:
                 models = self.transfers.json(f"{self.address}/1.0/GoogleResearch/models?page={page}&per_page=100")
@@ -60,7 +59,8 @@ class ScannedObjects(Catalogue):
             if not new:
                 break
             items |= {
-                each["name"]: Item(each["name"], each.get("license_name", "not stated"), "Google LLC") for each in new
+                each["name"]: CatalogueItem(each["name"], each.get("license_name", "not stated"), "Google LLC")
+                for each in new
             }
         return items
 
@@ -87,10 +87,10 @@ class _PolyHaven(Catalogue):
     maps: ClassVar[tuple[str, ...]]  # how the wanted map's key starts, best first
     formats: ClassVar[tuple[str, ...]]
 
-    def items(self) -> dict[str, Item]:
+    def items(self) -> dict[str, CatalogueItem]:
         assets = self.transfers.json(f"{self.address}/assets?type={self.kind}")
         return {
-            name: Item(name, "CC0", ", ".join([*asset.get("authors", ()), "Poly Haven"]))
+            name: CatalogueItem(name, "CC0", ", ".join([*asset.get("authors", ()), "Poly Haven"]))
             for name, asset in assets.items()
         }
 

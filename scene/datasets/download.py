@@ -5,23 +5,55 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import filelock
+from pydantic import BaseModel, ValidationError
 
 from cuescope.base.digest import digest_file, digest_of
-from cuescope.scene.datasets.catalogues import CATALOGUES, TOYS4K, Catalogue, Item
-from cuescope.scene.datasets.manifest import MANIFEST_NAME, Manifest, Record
+from cuescope.base.storage import write_atomically
+from cuescope.scene.datasets.catalogues import CATALOGUES, TOYS4K, Catalogue, CatalogueItem
 from cuescope.scene.datasets.transfer import DownloadError, PassingError, Transfers
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown
 from cuescope.scene.files.folders import checked_name
 
+MANIFEST_NAME = "manifest.json"
 _AT_ONCE = 4
 _FAILURES_IN_A_ROW = 12  # then the service is down, and the rest would fail too
 _UNEXPECTED_REPLY = (LookupError, TypeError, AttributeError)
 
 
-class Outcome(NamedTuple):
+class Record(BaseModel):
+    url: str
+    licence: str
+    credit: str
+    files: dict[str, str]  # path in the folder -> hash
+
+
+class Manifest(BaseModel):
+    format: Literal[1] = 1
+    dataset: str
+    resolution: str
+    items: dict[str, Record] = {}
+
+    @classmethod
+    def read(cls, path: Path, dataset: str) -> Self:
+        try:
+            manifest = cls.model_validate_json(path.read_text("utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+        except (ValidationError, UnicodeError) as error:
+            raise InputError(f"{path} is damaged, or was not written by `harness data get`") from error
+        if manifest.dataset != dataset:
+            raise InputError(f"{path} belongs to the data set {manifest.dataset!r}, not to {dataset!r}")
+        return manifest
+
+    def write(self, path: Path) -> None:
+        self.items = dict(sorted(self.items.items()))
+        write_atomically(path, self.model_dump_json(indent=1).encode())
+
+
+class DownloadOutcome(NamedTuple):
     name: str
     state: str  # downloaded, present or failed
     problem: str = ""
@@ -33,10 +65,12 @@ class Download:
         self._folder, self._manifest, self._pinned = folder, manifest, pinned
         self._unfinished = folder / ".unfinished"
 
-    def choose(self, only: Sequence[str], limit: int | None, seed: int) -> list[Item]:
+    def choose(self, only: Sequence[str], limit: int | None, seed: int) -> list[CatalogueItem]:
         """Items in a seeded order, so that a larger limit extends a smaller one."""
         if self._pinned:
-            items = {name: Item(name, record.licence, record.credit) for name, record in self._pinned.items.items()}
+            items = {
+                name: CatalogueItem(name, record.licence, record.credit) for name, record in self._pinned.items.items()
+            }
         else:
             try:
                 items = self.catalogue.items()
@@ -51,7 +85,7 @@ class Download:
                 raise InputError(unknown("item", name, items))
         return [items[name] for name in sorted(set(only or items), key=lambda name: digest_of(seed, name))[:limit]]
 
-    def run(self, items: Sequence[Item]) -> Generator[Outcome, None, None]:
+    def run(self, items: Sequence[CatalogueItem]) -> Generator[DownloadOutcome, None, None]:
         notice = self._folder / "CREDITS.txt"
         if not notice.exists():
             notice.write_text(f"{self.catalogue.notice}\n{MANIFEST_NAME} gives each item's licence and credit.\n")
@@ -67,20 +101,20 @@ class Download:
                     failures += isinstance(error, PassingError)
                     if failures == _FAILURES_IN_A_ROW:
                         raise ConnectionError(f"{failures} items in a row failed, the last with: {error}") from error
-                    yield Outcome(name, "failed", str(error))
+                    yield DownloadOutcome(name, "failed", str(error))
                     continue
                 if record:
                     failures = 0
                     self._manifest.items[name] = record
                     self._manifest.write(self._folder / MANIFEST_NAME)
-                yield Outcome(name, "downloaded" if record else "present")
+                yield DownloadOutcome(name, "downloaded" if record else "present")
         finally:
             self.catalogue.transfers.stopped.set()
             pool.shutdown(cancel_futures=True)
             with suppress(OSError):
                 self._unfinished.rmdir()
 
-    def _obtain(self, item: Item) -> Record | None:
+    def _obtain(self, item: CatalogueItem) -> Record | None:
         """None if the item is already there, whole."""
         checked_name(item.name)
         known = self._manifest.items.get(item.name)

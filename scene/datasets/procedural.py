@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cuescope.scene.datasets.paints import paint
 from cuescope.scene.datasets.shapes import (
     Patch,
     ball,
@@ -23,6 +22,7 @@ from cuescope.scene.datasets.shapes import (
 )
 from cuescope.scene.files.assembly import joined
 from cuescope.scene.mesh import Material, Mesh
+from cuescope.scene.patterns import paint
 
 _Colour = tuple[int, int, int]
 _WHITE, _BLACK, _STEEL = (238, 234, 224), (38, 38, 42), (165, 172, 182)

@@ -1,6 +1,10 @@
-"""HTTP that retries what is worth retrying, and resumes files where they broke off."""
+"""HTTP that retries and resumes, and ZIP archives that need not be trusted."""
 
+import shutil
+import stat
 import threading
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -14,6 +18,7 @@ MAX_DOWNLOAD_BYTES = 2**31
 _ATTEMPTS = 5
 _LONGEST_WAIT = 120
 _T = TypeVar("_T")
+_MOST_MEMBERS = 10_000
 
 
 class DownloadError(Exception):
@@ -115,3 +120,31 @@ class Transfers:
                         file.truncate(0)
                         raise DownloadError(f"{url} is larger than the limit of {MAX_DOWNLOAD_BYTES:,} bytes")
                     file.write(chunk)
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Writes plain files under `folder` and nowhere else. Each is checked against its CRC as it is read."""
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            members = [member for member in opened.infolist() if not member.is_dir()]
+            # zipfile reads no more than a member's stated size.
+            if len(members) > _MOST_MEMBERS or sum(member.file_size for member in members) > MAX_DOWNLOAD_BYTES:
+                raise DownloadError(f"the archive holds over {_MOST_MEMBERS:,} files or {MAX_DOWNLOAD_BYTES:,} bytes")
+            for member, parts in [(member, _safe_parts(member)) for member in members]:
+                target = folder.joinpath(*parts)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with opened.open(member) as source, target.open("xb") as file:
+                    shutil.copyfileobj(source, file)
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        raise PassingError(f"the archive is damaged ({error})") from error
+    except (FileExistsError, NotADirectoryError, RuntimeError) as error:  # a name used twice, a password, a rare method
+        raise DownloadError(f"the archive cannot be unpacked ({error})") from error
+
+
+def _safe_parts(member: zipfile.ZipInfo) -> list[str]:
+    # Servers write names with a leading slash, and mean the archive's own top.
+    parts = [part for part in member.filename.replace("\\", "/").split("/") if part not in ("", ".")]
+    escapes = not parts or any(part == ".." or ":" in part or len(part.encode()) > 255 for part in parts)
+    if escapes or stat.S_ISLNK(member.external_attr >> 16):
+        raise DownloadError(f"the archive is unsafe: {member.filename!r} is a link, or leads out of its folder")
+    return parts

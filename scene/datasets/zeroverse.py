@@ -9,12 +9,12 @@ from PIL import Image
 
 from cuescope.base.digest import Asset, seed_of
 from cuescope.scene.datasets import shapes
-from cuescope.scene.datasets.paints import PATTERNS, paint
 from cuescope.scene.datasets.shapes import Patch, patch_mesh, placed
 from cuescope.scene.errors import InputError
 from cuescope.scene.files.assembly import joined
 from cuescope.scene.images import read_image
 from cuescope.scene.mesh import Floats, Material, Mesh
+from cuescope.scene.patterns import PATTERNS, paint
 
 _PART_COUNT_WEIGHTS = np.array([5, 5, 5, 4, 4, 3, 2, 1, 1])
 _PRIMITIVES = ("cube", "sphere", "cylinder", "cone", "torus")

@@ -9,13 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from cuescope.scene.errors import InputError, MeshError, unknown
-from cuescope.scene.files.assembly import checked
+from cuescope.scene.files.assembly import MAX_FILE_BYTES, check_limit, checked
 from cuescope.scene.files.blend import read_blend
 from cuescope.scene.files.folders import MESH_SUFFIXES, find_meshes, is_gso
 from cuescope.scene.files.from_trimesh import convert
 from cuescope.scene.files.glb_writer import mesh_to_glb
 from cuescope.scene.files.gltf import read_gltf
-from cuescope.scene.files.limits import MAX_FILE_BYTES, check_limit
 from cuescope.scene.files.obj import read_obj
 from cuescope.scene.files.off import read_off
 from cuescope.scene.files.ply import read_ply

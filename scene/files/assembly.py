@@ -1,4 +1,4 @@
-"""Putting meshes together, and checking the result."""
+"""Putting meshes together, and checking them. Each limit is checked before the memory is spent."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files.limits import MAX_FACES, check_limit
 from cuescope.scene.mesh import Floats, Material, Mesh
 
+MAX_FILE_BYTES = 2**30
+MAX_LINE_BYTES = 2**25
+MAX_FACES = 10_000_000
+MAX_VERTICES = 3 * MAX_FACES
+MAX_PARTS = 100_000  # glTF nodes, and the primitives that they draw
+MAX_PIXELS = 80_000_000  # one image; 8192 x 8192 fits
+MAX_MESH_PIXELS = 4 * MAX_PIXELS  # all the textures of one mesh
 _LARGEST_COORDINATE = 1e30  # lengths get squared, and stored in single precision
+
+
+def check_limit(count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise MeshError(f"too large: it holds at least {count:,} {unit}, and the limit is {limit:,}")
 
 
 def no_surface(points: int) -> MeshError:

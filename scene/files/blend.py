@@ -10,15 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from cuescope.base.atomic import replacing
-from cuescope.base.cache_folder import cache_folder
 from cuescope.base.digest import digest_of
+from cuescope.base.storage import cache_folder, replacing
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files.assembly import joined, no_surface
-from cuescope.scene.files.blend_names import named_files
-from cuescope.scene.files.fingerprint import mesh_digest
+from cuescope.scene.files.assembly import MAX_FACES, joined, no_surface
+from cuescope.scene.files.fingerprint import mesh_digest, named_in_blend
 from cuescope.scene.files.folders import locate
-from cuescope.scene.files.limits import MAX_FACES
 from cuescope.scene.files.textures import flipped_uv
 from cuescope.scene.mesh import Material, Mesh
 from cuescope.scene.render import blender
@@ -61,7 +58,7 @@ def _converted(data: bytes, path: Path) -> dict[str, Any]:
     with FileLock(kept.with_suffix(".lock")):
         with suppress(FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile, zlib.error):
             return _arrays(kept)
-        files = {name: str(found.absolute()) for name in named_files(data) if (found := locate(name, path))}
+        files = {name: str(found.absolute()) for name in named_in_blend(data) if (found := locate(name, path))}
         with tempfile.TemporaryDirectory() as scratch, replacing(kept) as partial:
             names = Path(scratch, "files.json")
             names.write_text(json.dumps(files))

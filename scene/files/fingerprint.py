@@ -1,29 +1,37 @@
 """The hash of a mesh file together with every file that it names."""
 
+import gzip
+import io
 import json
+import os
+import re
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cuescope.base.atomic import write_atomically
-from cuescope.base.cache_folder import cache_folder
 from cuescope.base.digest import digest_bytes, digest_of
-from cuescope.scene.files import blend_names, gltf_data, mtl, obj, ply
+from cuescope.base.storage import cache_folder, write_atomically
+from cuescope.scene.errors import MeshError
+from cuescope.scene.files import gltf_data, obj, ply
+from cuescope.scene.files.assembly import MAX_FILE_BYTES, check_limit
 from cuescope.scene.files.folders import locate
 from cuescope.scene.files.textures import read_limited
 
 _VERSION = 1
 _SETTLED_NANOSECONDS = 3 * 10**9  # a younger file could change again within one tick of a coarse clock
 _NAMES: dict[str, Callable[[bytes], list[str]]] = {
-    ".blend": blend_names.named_files,
     ".glb": gltf_data.named_files,
     ".gltf": gltf_data.named_files,
-    ".mtl": mtl.texture_names,
+    ".mtl": obj.texture_names,
     ".obj": obj.material_libraries,
     ".ply": ply.texture_names,
 }
+_ENDING = re.compile(rb"\.(?i:png|jpe?g|tga|bmp|tiff?|webp|exr|hdr|dds|psd|blend)\0")
+_PATH = re.compile(rb"(?://|[A-Za-z]:[\\/]|/)[^\x00-\x1f]*$")
+_LONGEST_PATH = 1024
 
 
 class _Contents(NamedTuple):
@@ -44,7 +52,7 @@ def _companions(path: Path) -> list[Path | None]:
     names = _contents(path, suffix).names
     if suffix != ".obj":
         return [locate(name, path) for name in names]
-    libraries = mtl.library_paths(names, path)
+    libraries = obj.library_paths(names, path)
     return [*libraries, *(locate(name, library) for library in libraries for name in _contents(library, ".mtl").names)]
 
 
@@ -76,6 +84,33 @@ def _stamp(path: Path) -> list[int]:
 
 def _names(data: bytes, kind: str) -> list[str]:
     try:
-        return _NAMES[kind](data) if kind in _NAMES else []
+        return named_in_blend(data) if kind == ".blend" else _NAMES[kind](data) if kind in _NAMES else []
     except Exception:  # the reader reports a damaged file, with its cause
         return []
+
+
+def named_in_blend(data: bytes) -> list[str]:
+    """Blender stores paths as plain strings. This may list too many; a conversion that needs another is refused."""
+    data = _unpacked(data)
+    paths = (
+        _PATH.search(data[max(0, ending.start() - _LONGEST_PATH) : ending.end() - 1].rpartition(b"\0")[2])
+        for ending in _ENDING.finditer(data)
+    )
+    return sorted({os.fsdecode(path[0]).removeprefix("//") for path in paths if path})
+
+
+def _unpacked(data: bytes) -> bytes:
+    import zstandard
+
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+        elif data.startswith(b"\x28\xb5\x2f\xfd"):
+            reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
+            data = reader.read(MAX_FILE_BYTES + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+        raise MeshError(f"damaged or cut off: it cannot be unpacked ({error})") from error
+    check_limit(len(data), MAX_FILE_BYTES, "bytes once unpacked")
+    if not data.startswith(b"BLENDER"):
+        raise MeshError("not a Blender file, or cut off")
+    return data

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.scene.files.assembly import compacted
+from cuescope.scene.files.gltf import WRAP_CODES
 from cuescope.scene.files.gltf_data import Json
-from cuescope.scene.files.gltf_materials import WRAP_CODES
 from cuescope.scene.mesh import Material, Mesh
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files.limits import MAX_FACES, MAX_FILE_BYTES, MAX_VERTICES, check_limit
+from cuescope.scene.files.assembly import MAX_FACES, MAX_FILE_BYTES, MAX_VERTICES, check_limit
 
 Json = dict[str, Any]
 DRACO = "KHR_draco_mesh_compression"

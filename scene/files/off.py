@@ -8,10 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files.assembly import no_surface, unshared
-from cuescope.scene.files.limits import MAX_FACES, MAX_VERTICES, check_limit
-from cuescope.scene.files.polygons import triangulated
-from cuescope.scene.files.text import columns, numbers, word_starts, words_per_line
+from cuescope.scene.files.assembly import MAX_FACES, MAX_VERTICES, check_limit, no_surface, unshared
+from cuescope.scene.files.parsing import columns, numbers, triangulated, word_starts, words_per_line
 from cuescope.scene.files.textures import linear_colours
 from cuescope.scene.mesh import Mesh
 

@@ -12,10 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files.assembly import check_indices, no_surface, unshared
-from cuescope.scene.files.limits import MAX_FACES, MAX_VERTICES, check_limit
-from cuescope.scene.files.polygons import triangulated
-from cuescope.scene.files.text import blocks, numbers
+from cuescope.scene.files.assembly import MAX_FACES, MAX_VERTICES, check_indices, check_limit, no_surface, unshared
+from cuescope.scene.files.parsing import blocks, numbers, triangulated
 from cuescope.scene.files.textures import Textures, flipped_uv, linear_colours
 from cuescope.scene.mesh import Material, Mesh
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files.limits import MAX_FACES, check_limit
-from cuescope.scene.files.text import blocks, numbers
+from cuescope.scene.files.assembly import MAX_FACES, check_limit
+from cuescope.scene.files.parsing import blocks, numbers
 from cuescope.scene.mesh import Mesh
 
 _HEADER_BYTES = 84

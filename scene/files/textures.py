@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from cuescope.scene.colour import LINEAR_OF_BYTE, to_linear
 from cuescope.scene.errors import InputError, MeshError
+from cuescope.scene.files.assembly import MAX_FILE_BYTES, MAX_MESH_PIXELS, check_limit
 from cuescope.scene.files.folders import locate
-from cuescope.scene.files.limits import MAX_FILE_BYTES, MAX_MESH_PIXELS, check_limit
 from cuescope.scene.mesh import Pixels
 
 

@@ -1,17 +1,19 @@
-"""A closed surface a little way outside a mesh: a level set of the distance to it, as in Sellan et al. (2022)."""
+"""A closed cage around a mesh, pulled onto it.
+
+The cage is a level set of the distance to the mesh (Sellan et al., 2022). Non-rigid ICP fits it while its stiffness
+falls (after Amberg, Romdhani and Vetter, 2007).
+"""
 
 import itertools
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, sparse
 
-from cuescope.scene.base_colour import Singles
-from cuescope.scene.files.assembly import compacted
-from cuescope.scene.fusion.evening import evened
-from cuescope.scene.fusion.native import require_open3d
-from cuescope.scene.fusion.queries import Surface
-from cuescope.scene.mesh import Floats, Mesh
+from cuescope.scene.files.assembly import compacted, vertex_normals
+from cuescope.scene.fusion.native import SurfaceQueries, require_open3d
+from cuescope.scene.fusion.remeshing import neighbours, remeshed
+from cuescope.scene.mesh import Floats, Mesh, Singles
 from cuescope.scene.pieces import connected, face_areas
 
 CLEARANCE = 0.8  # in cells; above a half, so that no sheet can slip between two nodes
@@ -20,9 +22,15 @@ _BORDER = 2  # cells around the mesh's box
 _OCTANTS = np.array(list(itertools.product((0, 1), repeat=3)))
 _FIRST_BLOCK = 8  # cells
 _MOST_ROUNDS, _SETTLING_ROUNDS = 16, 2
+# Each stage's stiffness, and the gap that it aims for, in clearances. The last gap keeps a sheet's two sides apart.
+_STAGES = ((2.0, 0.8), (1.0, 0.6), (0.5, 0.4), (0.25, 0.2), (0.1, 0.1), (0.05, 0.02))
+_STEPS = 2  # in each stage
+_SWEEPS = 20
+_REACH = 2.0  # in clearances; a vertex farther from the surface spans a hole
+_ANCHORS = 4  # for each vertex of the cage, at most
 
 
-def wrapping(surface: Surface, low: Floats, high: Floats, cell: float) -> Mesh:
+def wrapping(surface: SurfaceQueries, low: Floats, high: Floats, cell: float) -> Mesh:
     """A fine, closed manifold around what lies in this box, without hidden surfaces or small loose pieces."""
     origin = low - _BORDER * cell
     shape = np.ceil((high - low) / cell).astype(int) + 2 * _BORDER + 1
@@ -40,9 +48,9 @@ def wrapping(surface: Surface, low: Floats, high: Floats, cell: float) -> Mesh:
 
 def cage_on(wrap: Mesh, faces: int) -> Mesh:
     """Even triangles on the wrapping: this many, unless its handles need more."""
-    cage, surface, settled = wrap, Surface(wrap), 0
+    cage, surface, settled = wrap, SurfaceQueries(wrap), 0
     for _ in range(_MOST_ROUNDS):
-        cage = evened(cage, faces)
+        cage = remeshed(cage, faces)
         cage = Mesh(surface.closest(cage.vertices).points, cage.faces)
         settled += abs(len(cage.faces) - faces) <= 1
         if settled > _SETTLING_ROUNDS:
@@ -50,7 +58,7 @@ def cage_on(wrap: Mesh, faces: int) -> Mesh:
     return cage
 
 
-def _distances(surface: Surface, origin: Floats, shape: NDArray[np.int_], cell: float) -> Singles:
+def _distances(surface: SurfaceQueries, origin: Floats, shape: NDArray[np.int_], cell: float) -> Singles:
     """In cells, and exact as far out as the level set needs. Blocks of nodes farther out are skipped whole."""
     reach, size = CLEARANCE + 1, _FIRST_BLOCK
     blocks = np.argwhere(np.ones(-(-shape // size), bool)) * size
@@ -65,7 +73,7 @@ def _distances(surface: Surface, origin: Floats, shape: NDArray[np.int_], cell: 
     return field
 
 
-def _surrounded(surface: Surface, origin: Floats, shape: NDArray[np.int_], cell: float) -> NDArray[np.bool_]:
+def _surrounded(surface: SurfaceQueries, origin: Floats, shape: NDArray[np.int_], cell: float) -> NDArray[np.bool_]:
     """Nodes from which most of the six axis rays cross the surface an odd number of times. This caps holes."""
     votes = np.zeros(shape, np.uint8)
     for axis in range(3):
@@ -86,3 +94,41 @@ def _without_small_pieces(wrap: Mesh) -> Mesh:
     pieces = connected(len(wrap.vertices), wrap.faces)[wrap.faces[:, 0]]
     areas = np.bincount(pieces, face_areas(wrap))
     return compacted(Mesh(wrap.vertices, wrap.faces[areas[pieces] >= SMALL_PIECE * areas.max()]))
+
+
+def fitted(cage: Mesh, surface: SurfaceQueries, wrap: Mesh, clearance: float) -> Mesh:
+    """The cage on the surface. It is remeshed at each stage, since shrinking crowds its triangles on ridges."""
+    faces, reach = len(cage.faces), _REACH * clearance
+    outside = wrap.vertices[np.sort(np.random.default_rng(0).permutation(len(wrap.vertices))[: _ANCHORS * faces // 2])]
+    feet = surface.closest(outside).points
+    near = np.linalg.norm(outside - feet, axis=1) < reach
+    for stiffness, gap in _STAGES:
+        cage = remeshed(cage, faces)
+        anchors = (feet + gap * (outside - feet))[near]
+        for _ in range(_STEPS):
+            cage = _icp_step(cage, surface, anchors, stiffness, gap * clearance, reach)
+    return cage
+
+
+def _icp_step(cage: Mesh, surface: SurfaceQueries, anchors: Floats, stiffness: float, gap: float, reach: float) -> Mesh:
+    """Moves each vertex towards its closest point and its faces' anchors, and like its neighbours.
+
+    The anchors are spread over the surface's outside. Without their pull, tips and rims would wear away.
+    """
+    links = neighbours(cage)
+    degrees = links.sum(axis=1)[:, None]
+    closest = surface.closest(cage.vertices).points
+    spanning = np.linalg.norm(closest - cage.vertices, axis=1, keepdims=True) > reach
+    goals = np.where(spanning, links @ cage.vertices / degrees, closest + gap * vertex_normals(cage))
+
+    held = SurfaceQueries(cage).closest(anchors)
+    shares = np.column_stack([1 - held.weights.sum(axis=1), held.weights]).astype(np.float64)
+    places = (shares.ravel(), cage.faces[held.faces].ravel(), np.arange(0, shares.size + 1, 3))
+    spread = sparse.csc_array(places, shape=(len(cage.vertices), len(anchors)))
+
+    pulls = goals - cage.vertices + spread @ (anchors - held.points)
+    diagonal = 1 + spread.sum(axis=1)[:, None] + stiffness * degrees
+    moves = np.zeros_like(pulls)
+    for _ in range(_SWEEPS):  # Jacobi's method, whose sums do not depend on a library's thread count
+        moves = (pulls + stiffness * (links @ moves)) / diagonal
+    return Mesh(cage.vertices + moves, cage.faces)

@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cuescope.scene.base_colour import Singles, base_colour
+from cuescope.scene.base_colour import base_colour
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.errors import MeshError
 from cuescope.scene.files.assembly import vertex_normals
-from cuescope.scene.fusion.cage import CLEARANCE, cage_on, wrapping
-from cuescope.scene.fusion.evening import ideal_edge, summed_at_corners
-from cuescope.scene.fusion.fitting import fitted
-from cuescope.scene.fusion.queries import Surface
-from cuescope.scene.mesh import Material, Mesh
+from cuescope.scene.fusion.cage import CLEARANCE, cage_on, fitted, wrapping
+from cuescope.scene.fusion.native import SurfaceQueries
+from cuescope.scene.fusion.remeshing import ideal_edge, summed_at_corners
+from cuescope.scene.mesh import Material, Mesh, Singles
 from cuescope.scene.pieces import face_areas
 from cuescope.scene.sphere import enclosing_sphere
 
@@ -27,14 +26,14 @@ _COLOUR_SAMPLES = np.array([[7, 1, 1], [1, 7, 1], [1, 1, 7], [5, 2, 2], [2, 5, 2
 
 def refined(mesh: Mesh, faces: int) -> Mesh:
     centre, radius = enclosing_sphere(mesh)
-    surface = Surface(_near_unit_sphere(replace(mesh, vertices=(mesh.vertices - centre) / radius)))
+    surface = SurfaceQueries(_near_unit_sphere(replace(mesh, vertices=(mesh.vertices - centre) / radius)))
     for wrap, cell in _wrappings(surface, faces):
         cage = cage_on(wrap, faces)
         if _near_enough(cage, faces) and _near_enough(fit := fitted(cage, surface, wrap, CLEARANCE * cell), faces):
             result = Mesh(fit.vertices * radius + centre, fit.faces, normals=vertex_normals(fit))
             if not mesh.has_colour:
                 return result
-            return replace(result, vertex_colours=_carried_colours(fit, surface), materials=(Material(),))
+            return replace(result, vertex_colours=_transferred_colours(fit, surface), materials=(Material(),))
     raise MeshError(f"the mesh has too many handles or pieces to be closed with {faces:,} faces; ask for more")
 
 
@@ -42,7 +41,7 @@ def _near_enough(mesh: Mesh, faces: int) -> bool:
     return abs(len(mesh.faces) - faces) <= _TOLERANCE * faces
 
 
-def _wrappings(surface: Surface, faces: int) -> Iterator[tuple[Mesh, float]]:
+def _wrappings(surface: SurfaceQueries, faces: int) -> Iterator[tuple[Mesh, float]]:
     """Ever looser ones, with their cells. A wider clearance closes handles and joins pieces, which both cost faces."""
     corners = surface.mesh.vertices.take(surface.mesh.faces.ravel(), axis=0)
     low, high = corners.min(axis=0), corners.max(axis=0)
@@ -73,7 +72,7 @@ def _near_unit_sphere(mesh: Mesh) -> Mesh:
     return replace(mesh, faces=mesh.faces[kept], face_materials=owners)
 
 
-def _carried_colours(fit: Mesh, surface: Surface) -> Singles:
+def _transferred_colours(fit: Mesh, surface: SurfaceQueries) -> Singles:
     """For each vertex, the mean colour of the surface around it: one sample would speckle a fine texture."""
     corners, sums = fit.vertices[fit.faces], np.zeros((len(fit.vertices), 3))
     for shares in _COLOUR_SAMPLES:

@@ -2,11 +2,22 @@
 
 import numpy as np
 
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import aligned, frozen, inlined, kernel
-from cuescope.scene.kernels.lanes import WIDTH, Lanes, gather, greater, lesser, load, spread, store, total, truncated
-from cuescope.scene.kernels.vectors import dot, load_vector
-from cuescope.scene.mesh import Floats
+from cuescope.scene.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    dot,
+    gather,
+    greater,
+    lesser,
+    load,
+    load_vector,
+    spread,
+    store,
+    total,
+    truncated,
+)
+from cuescope.scene.mesh import Floats, Singles
 
 _CELLS = 3 * WIDTH
 _MARGIN = 1.15

@@ -13,6 +13,9 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from cuescope.scene.kernels import inlined
+from cuescope.scene.mesh import Singles
+
 WIDTH = 16
 Lanes = Any
 Mask = Any
@@ -187,3 +190,29 @@ def bits(builder: Any, mask: Any) -> Any:
 def lowest(builder: Any, set_bits: Any) -> Any:
     """The first lane among `bits`."""
     return _llvm(builder, "llvm.cttz.i64", _LONG, set_bits, ir.IntType(1)(0))
+
+
+@inlined
+def load_vector(array: Singles, row: int) -> Vector:
+    """Three consecutive rows of an array whose last axis holds the lanes."""
+    return load(array, row * WIDTH), load(array, (row + 1) * WIDTH), load(array, (row + 2) * WIDTH)
+
+
+@inlined
+def minus(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inlined
+def times(a: Vector, factor: Lanes) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@inlined
+def dot(a: Vector, b: Vector) -> Lanes:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inlined
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

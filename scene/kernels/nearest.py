@@ -5,28 +5,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import frozen, inlined, kernel
 from cuescope.scene.kernels.lanes import (
     WIDTH,
     Lanes,
     Vector,
     bits,
+    cross,
+    dot,
     greater,
     lane_of,
     least,
     lesser,
     load,
+    load_vector,
     lowest,
+    minus,
     only,
     spread,
     store,
+    times,
     where,
 )
 from cuescope.scene.kernels.tree import MOST_LEVELS, Tree
-from cuescope.scene.kernels.vectors import cross, dot, load_vector, minus, times
-from cuescope.scene.mesh import Floats
-from cuescope.scene.pieces import Indices
+from cuescope.scene.mesh import Floats, Indices, Singles
 
 
 class Nearest(NamedTuple):

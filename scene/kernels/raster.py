@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.base_colour import Singles, base_colour
+from cuescope.scene.base_colour import base_colour
 from cuescope.scene.camera import Camera
 from cuescope.scene.kernels import aligned, frozen, inlined, kernel, unsigned
 from cuescope.scene.kernels.lanes import WIDTH, bit_pattern, bits, counting_from, greater, load, spread, store, where
-from cuescope.scene.mesh import Floats, Mesh, Pixels
-from cuescope.scene.pieces import Indices
+from cuescope.scene.mesh import Floats, Indices, Mesh, Pixels, Singles
 
 _SEAM = 1e-5  # pixels
 _EDGE_ON = 1e-7  # pixels; a thinner face is not drawn

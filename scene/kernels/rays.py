@@ -3,13 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import frozen, inlined, kernel
-from cuescope.scene.kernels.lanes import WIDTH, Vector, bits, greater, lane_of, lesser, lowest, spread, where
+from cuescope.scene.kernels.lanes import (
+    WIDTH,
+    Vector,
+    bits,
+    cross,
+    dot,
+    greater,
+    lane_of,
+    lesser,
+    load_vector,
+    lowest,
+    minus,
+    spread,
+    where,
+)
 from cuescope.scene.kernels.tree import MOST_LEVELS, Tree
-from cuescope.scene.kernels.vectors import cross, dot, load_vector, minus
-from cuescope.scene.mesh import Floats
-from cuescope.scene.pieces import Indices
+from cuescope.scene.mesh import Floats, Indices, Singles
 
 _SEAM = 1e-3  # of a triangle's size: rounding must not open a crack between neighbours
 

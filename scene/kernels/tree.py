@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import aligned, frozen, inlined, kernel
 from cuescope.scene.kernels.lanes import WIDTH
-from cuescope.scene.mesh import Floats
-from cuescope.scene.pieces import Indices
+from cuescope.scene.mesh import Floats, Indices, Singles
 
 MOST_LEVELS = 8
 _INDEX_BITS = 32

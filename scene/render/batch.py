@@ -6,13 +6,12 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from cuescope.base.digest import digest_bytes
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.colour import to_srgb_bytes
 from cuescope.scene.errors import InputError
-from cuescope.scene.mesh import Pixels
+from cuescope.scene.mesh import Pixels, Singles
+from cuescope.scene.render import Scene
 from cuescope.scene.render.coverage import Coverage, coverage_of
 from cuescope.scene.render.cycles_tracer import trace_all
-from cuescope.scene.render.scene import Scene
 
 _LEAST_SHARE = 0.05  # of a pixel; the colour of less is mostly noise
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cuescope.base.cache_folder import cache_folder
+from cuescope.base.storage import cache_folder
 from cuescope.scene.errors import PrerequisiteError
 
 BPY_VERSION = "5.0.1"

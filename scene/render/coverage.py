@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.base_colour import Singles, base_colour
+from cuescope.scene.base_colour import base_colour
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.kernels.raster import rasterise
-from cuescope.scene.mesh import Mesh, Pixels
-from cuescope.scene.pieces import Indices
+from cuescope.scene.mesh import Indices, Mesh, Pixels, Singles
 
 _SAMPLES_ACROSS = 4
 _LARGEST_GRID = 4096

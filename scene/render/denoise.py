@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.kernels import kernel
-from cuescope.scene.render.panorama import LUMINANCE
+from cuescope.scene.mesh import Singles
+from cuescope.scene.render.lighting import LUMINANCE
 
 _STEPS = (1, 2)  # pixels between taps, in each pass
 _TAPS = np.array([1, 4, 6, 4, 1]) / 6
@@ -26,7 +26,7 @@ _NORMAL, _OFF_PLANE_PIXELS, _LOG_COLOUR, _DEVIATIONS = 0.3, 4.0, 1.2, 2.5
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class PixelSamples:
     """Each pixel's means over the samples that hit the object."""
 
     hit: NDArray[np.bool_]
@@ -38,7 +38,7 @@ class Samples:
     positions: Singles  # in widths of a pixel
 
 
-def denoised(samples: Samples, base_colour: Singles) -> Singles:
+def denoised(samples: PixelSamples, base_colour: Singles) -> Singles:
     """The samples' light, smoothed, on `base_colour`."""
     colour = samples.base_colour + np.float32(_BLACK)
     grey = (colour * LUMINANCE).sum(axis=-1)

@@ -1,19 +1,21 @@
-"""What lights an object: an HDRI, a sky made by code, or one distant lamp."""
+"""What lights an object: an HDRI, a sky made by code, or one distant lamp. Panoramas are equirectangular."""
 
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cuescope.base.digest import digest_file, digest_of, seed_of
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import InputError
 from cuescope.scene.files.folders import files_under
 from cuescope.scene.mesh import Floats
-from cuescope.scene.render.panorama import LUMINANCE, Radiance, directions, resized, solid_angles
-from cuescope.scene.render.skies import SKIES
 
+Radiance = NDArray[np.float32]
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722], dtype=np.float32)
+Colour = tuple[float, float, float]
 _SIGNATURES = {".hdr": b"#?", ".exr": b"v/1\x01"}
 _HEIGHT = 256
 _EXPOSURE_HEIGHT = 32
@@ -21,6 +23,69 @@ _EXPOSURE_HEIGHT = 32
 _MOST_MEAN = 0.8  # of its luminance
 _MOST_PEAK = 1.05  # of the brightest twentieth of any channel
 _LEAST_MEDIAN = 0.35  # of its luminance; this one wins, so that against the light only the rim burns out
+
+
+def directions(height: int) -> Floats:
+    """Where each pixel looks, (height, 2 x height, 3). Row 0 is up (+Y); the columns turn from -Z through +X."""
+    polar = ((np.arange(height) + 0.5) * np.pi / height)[:, None]
+    around = (np.arange(2 * height) + 0.5) * np.pi / height
+    x, y, z = np.sin(polar) * np.sin(around), np.cos(polar), -np.sin(polar) * np.cos(around)
+    return np.stack(np.broadcast_arrays(x, y, z), axis=-1)
+
+
+def solid_angles(height: int) -> Floats:
+    """The solid angle of a pixel in each row, (height, 1)."""
+    edges = np.cos(np.linspace(0, np.pi, height + 1))
+    angles: Floats = (edges[:-1] - edges[1:])[:, None] * np.pi / height
+    return angles
+
+
+def resized(panorama: Radiance, height: int) -> Radiance:
+    """Averages pixels, so that a small bright sun keeps its energy."""
+    import cv2
+
+    return np.asarray(cv2.resize(panorama, (2 * height, height), interpolation=cv2.INTER_AREA), dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Lamp:
+    azimuth: float  # degrees
+    elevation: float
+    spread: float  # the standard deviation of its glow
+    power: Colour  # the irradiance on a surface that faces it
+
+
+@dataclass(frozen=True)
+class Sky:
+    zenith: Colour
+    horizon: Colour
+    ground: Colour
+    lamps: tuple[Lamp, ...]
+
+    def panorama(self) -> Radiance:
+        towards = directions(_HEIGHT)
+        up = towards[..., 1:2]
+        blend = np.sqrt(np.abs(up))
+        radiance = (1 - blend) * self.horizon + blend * np.where(up > 0, self.zenith, self.ground)
+        for lamp in self.lamps:
+            azimuth, elevation, spread = np.radians([lamp.azimuth, lamp.elevation, lamp.spread])
+            centre = [np.cos(elevation) * np.sin(azimuth), np.sin(elevation), np.cos(elevation) * np.cos(azimuth)]
+            glow = np.exp(((towards * centre).sum(axis=-1, keepdims=True) - 1) / spread**2) / (2 * np.pi * spread**2)
+            radiance = radiance + glow * lamp.power
+        return np.asarray(radiance, dtype=np.float32)
+
+
+SKIES = {
+    "noon": Sky((0.35, 0.45, 0.65), (0.6, 0.62, 0.65), (0.22, 0.2, 0.16), (Lamp(0, 55, 3, (2.4, 2.2, 1.9)),)),
+    "evening": Sky((0.3, 0.36, 0.5), (0.5, 0.45, 0.42), (0.14, 0.12, 0.1), (Lamp(0, 25, 5, (1.7, 1.35, 1.0)),)),
+    "overcast": Sky((0.9, 0.92, 0.96), (0.45, 0.46, 0.48), (0.14, 0.14, 0.13), (Lamp(0, 45, 20, (1.2, 1.2, 1.15)),)),
+    "studio": Sky(
+        (0.25, 0.25, 0.25),
+        (0.2, 0.2, 0.2),
+        (0.14, 0.14, 0.14),
+        (Lamp(0, 40, 9, (2.0, 1.95, 1.85)), Lamp(115, 15, 14, (0.6, 0.64, 0.7)), Lamp(235, 50, 8, (0.9, 0.9, 0.9))),
+    ),
+}
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.base.digest import seed_of
-from cuescope.scene.base_colour import Singles
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import LINEAR_OF_BYTE
+from cuescope.scene.mesh import Singles
+from cuescope.scene.render import BOUNCES, Scene
 from cuescope.scene.render.coverage import Coverage
-from cuescope.scene.render.denoise import Samples, denoised
+from cuescope.scene.render.denoise import PixelSamples, denoised
 from cuescope.scene.render.lighting import Environment, Sun
 from cuescope.scene.render.mitsuba_runtime import mitsuba as mi
 from cuescope.scene.render.parts import Part, parts_of
-from cuescope.scene.render.scene import BOUNCES, Scene
 
 # The size of a block bears on its seeds, and Mitsuba would choose it by the number of threads.
 _INTEGRATORS = (
@@ -47,7 +47,7 @@ def trace(scene: Scene, coverage: Coverage, samples: int, seed: int, denoise: bo
     return image
 
 
-def _means(sums: Singles, samples: int, pixels_per_unit: float) -> Samples:
+def _means(sums: Singles, samples: int, pixels_per_unit: float) -> PixelSamples:
     share = sums[..., 3]
     means = np.divide(sums, share[..., None], out=np.zeros_like(sums), where=share[..., None] > 0)
     radiance, _, first_moments, second_moments, colour, normals, positions, direct, _ = np.split(means, _CHANNELS, -1)
@@ -55,7 +55,7 @@ def _means(sums: Singles, samples: int, pixels_per_unit: float) -> Samples:
     # A single sample says nothing of its own error, which is then taken to be as large as itself.
     variance = np.where(hits < 1.5, luminance**2, (second_moments[..., 1] - luminance**2).clip(0)) / hits.clip(1)
     positions = positions * np.float32(pixels_per_unit)
-    return Samples(share > 0, direct, radiance - direct, variance, colour, normals.copy(), positions)
+    return PixelSamples(share > 0, direct, radiance - direct, variance, colour, normals.copy(), positions)
 
 
 def _sample(scene: Scene, covered: NDArray[np.bool_], box: tuple[slice, slice], samples: int, seed: int) -> Singles:

@@ -1,5 +1,6 @@
 """A mesh as both renderers take it: loose triangles with shading normals, one part for each material."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,14 +8,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.scene.base_colour import Singles
-from cuescope.scene.mesh import Material, Mesh, Wrap
-from cuescope.scene.render.normals import corner_normals
-from cuescope.scene.render.scene import Scene
+from cuescope.scene.files.assembly import face_normals
+from cuescope.scene.kernels import kernel
+from cuescope.scene.mesh import Floats, Material, Mesh, Singles, Wrap
+from cuescope.scene.pieces import unit, welded
+from cuescope.scene.render import Scene
 
 _SMOOTHEST = 0.05  # a perfect mirror is a singular case in both renderers
 _LARGEST_TEXTURE = 2048
 _PADDING: dict[Wrap, Literal["wrap", "edge", "symmetric"]] = {"repeat": "wrap", "clamp": "edge", "mirror": "symmetric"}
+_CREASE = math.cos(math.radians(35))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,3 +75,33 @@ def _with_plain_texture(material: Material, uv: Singles) -> tuple[Material, Sing
             texture = np.pad(texture, widths, _PADDING[wrap[axis]])
         wrap = ("clamp", "clamp")
     return replace(material, texture=texture, wrap=wrap), ((uv - first) / tiles).astype(np.float32)
+
+
+def corner_normals(mesh: Mesh) -> NDArray[np.float32]:
+    """(faces, 3, 3): the file's normals, or else smooth ones that keep creases sharp."""
+    areas = face_normals(mesh.vertices, mesh.faces)
+    flat = unit(areas)
+    if mesh.normals is not None:
+        normals = unit(mesh.normals.astype(np.float64))[mesh.faces]
+    else:
+        points = welded(mesh).faces.ravel()
+        order = np.argsort(points, kind="stable")
+        starts = np.searchsorted(points[order], np.arange(points.max() + 2))
+        sums = np.zeros((len(order), 3))
+        _sum_within_creases(order, starts, flat, areas, sums)
+        normals = unit(sums).reshape(-1, 3, 3)
+    flat[~flat.any(axis=1)] = (0, 1, 0)
+    return np.where(normals.any(axis=-1, keepdims=True), normals, flat[:, None]).astype(np.float32)
+
+
+@kernel
+def _sum_within_creases(
+    order: NDArray[np.intp], starts: NDArray[np.intp], flat: Floats, areas: Floats, sums: Floats
+) -> None:
+    for point in range(len(starts) - 1):
+        for first in range(starts[point], starts[point + 1]):
+            for second in range(starts[point], starts[point + 1]):
+                own, near = order[first] // 3, order[second] // 3
+                if flat[own, 0] * flat[near, 0] + flat[own, 1] * flat[near, 1] + flat[own, 2] * flat[near, 2] > _CREASE:
+                    for axis in range(3):
+                        sums[order[first], axis] += areas[near, axis]

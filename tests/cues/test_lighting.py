@@ -4,8 +4,7 @@ import trimesh
 
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.errors import InputError
-from cuescope.scene.render.lighting import environment, light_sources
-from cuescope.scene.render.panorama import LUMINANCE
+from cuescope.scene.render.lighting import LUMINANCE, environment, light_sources
 from support.cues import CAMERA, Source, rendered, save_hdri, shot_of, solid
 
 GREY_BALL = Source("grey", solid(trimesh.creation.icosphere(3), (0.4, 0.4, 0.4)))

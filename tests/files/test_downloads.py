@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from cuescope.scene.datasets import DatasetEntry, archives, open_dataset, transfer
+from cuescope.scene.datasets import DatasetEntry, open_dataset, transfer
 from cuescope.scene.datasets.download import open_download
 from cuescope.scene.errors import InputError, PrerequisiteError
 from support.command import HARNESS, harness
@@ -121,7 +121,7 @@ def _link():
     ids=range(7),
 )
 def test_bad_archives_leave_nothing(server, tmp_path, monkeypatch, archive, cause):
-    monkeypatch.setattr(archives, "MAX_DOWNLOAD_BYTES", 100_000)
+    monkeypatch.setattr(transfer, "MAX_DOWNLOAD_BYTES", 100_000)
     server.scans = {"Mug": archive, "../out": zipped(gso_files())}
     outcomes = get(server, "gso", tmp_path / "a/b")
     assert cause in outcomes["Mug"]

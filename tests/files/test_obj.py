@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files import load_mesh, text
-from cuescope.scene.files.polygons import triangulated
+from cuescope.scene.files import load_mesh, parsing
+from cuescope.scene.files.parsing import triangulated
 from cuescope.scene.mesh import Mesh
 from support.mesh_files import area, area_vectors, corners, gso_files, png, write_files
 
@@ -75,7 +75,7 @@ def test_a_missing_texture_matters_only_for_colour(tmp_path, lost):
 
 @pytest.mark.parametrize("block", [8, 2**20])
 def test_materials_and_relative_indices_across_blocks(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(text, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(parsing, "_BLOCK_BYTES", block)
     parts = [
         f"v 0 0 {z}\nv 1 0 {z}\nv 1 1 {z}\nv 0 1 {z}\nusemtl {name}\nf -4 -3 -2 -1\n" for z, name in enumerate("aba")
     ]

@@ -10,7 +10,7 @@ from cuescope.scene.errors import InputError, MeshError
 from cuescope.scene.files import load_mesh
 from cuescope.scene.fusion import fuse, refine, render_views
 from cuescope.scene.fusion.cage import CLEARANCE, cage_on, wrapping
-from cuescope.scene.fusion.queries import Surface
+from cuescope.scene.fusion.native import SurfaceQueries
 from cuescope.scene.mesh import Material, Mesh
 from cuescope.scene.sphere import normalised
 from support.fusing import box_distances, coloured_by_place
@@ -51,7 +51,7 @@ def test_a_ring_keeps_its_hole_and_volume():
 def test_the_cage_encloses_the_mesh_and_the_fit_removes_the_clearance():
     half_sides, cell = np.array([0.7, 0.3, 0.5]), 0.035
     box = plain(trimesh.creation.box(2 * half_sides))
-    cage = cage_on(wrapping(Surface(box), -half_sides, half_sides, cell), 2000)
+    cage = cage_on(wrapping(SurfaceQueries(box), -half_sides, half_sides, cell), 2000)
     around = box_distances(trimesh.sample.sample_surface(closed_and_even(cage, 2000), 20_000, seed=0)[0], half_sides)
     assert np.mean(around > 0) > 0.995
     assert np.median(around) == pytest.approx(CLEARANCE * cell, rel=0.02)

@@ -7,7 +7,7 @@ import trimesh
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.errors import InputError, MeshError
 from cuescope.scene.fusion import OrthoView, fuse, render_views
-from cuescope.scene.fusion.points import oriented_points
+from cuescope.scene.fusion.poisson import oriented_points
 from support.fusing import box_distances, coloured_by_place
 from support.solids import as_trimesh, ball, plain
 

@@ -5,8 +5,8 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from cuescope.metrics import Settings, Truth, score, score_prediction
-from cuescope.metrics.images import Picture, compare
-from cuescope.metrics.learned.weights import DINO, VGG
+from cuescope.metrics.groups.appearance import Picture, compare
+from cuescope.metrics.learned import DINO, VGG
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import PrerequisiteError
 from cuescope.scene.images import encode_png

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from cuescope.harness.statistics.analysis import analyse
-from cuescope.harness.statistics.cues import cues_of
+from cuescope.harness.statistics.comparisons import cues_of
 from support.synthetic_runs import COLUMNS, lock_of, run_of_rows, synthetic_run, with_status
 
 CHAMFER = COLUMNS[:2]

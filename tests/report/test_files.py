@@ -13,9 +13,8 @@ import trimesh
 from PIL import Image
 
 from cuescope.harness.report import write_report
-from cuescope.harness.report.latex import as_latex, escaped
-from cuescope.harness.report.miniature import small_mesh
-from cuescope.harness.report.table import Cell, Table
+from cuescope.harness.report.gallery import small_mesh
+from cuescope.harness.report.table import Cell, Table, as_latex, escaped
 from cuescope.harness.results import open_run, save_run
 from cuescope.harness.statistics import effects_table
 from cuescope.scene.errors import InputError

@@ -13,7 +13,7 @@ from cuescope.harness.clients import ModelEntry, ModelFailure, ServerUnavailable
 from cuescope.harness.clients.build import build_image
 from cuescope.harness.clients.cards import read_card
 from cuescope.harness.clients.service import _check_up_to_date
-from cuescope.metrics.learned.weights import DINO
+from cuescope.metrics.learned import DINO
 from cuescope.scene.datasets import DatasetEntry, open_dataset
 from cuescope.scene.errors import PrerequisiteError
 from cuescope.scene.files import mesh_to_glb

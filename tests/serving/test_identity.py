@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import model_info
 
 from cuescope.harness.clients import ModelEntry, ServerUnavailable, open_service
-from cuescope.metrics.learned.weights import DINO
+from cuescope.metrics.learned import DINO
 from cuescope.scene.errors import InputError
 from cuescope.scene.files import mesh_from_glb
 from cuescope.server import identity as identities

@@ -25,7 +25,7 @@ def cues(
     from rich.text import Text
 
     from cuescope.perturb import all_conditions, resolve_conditions
-    from cuescope.perturb.parameters import spelled
+    from cuescope.perturb.registry import spelled
 
     conditions = all_conditions()
     if names:

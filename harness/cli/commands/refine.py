@@ -22,7 +22,7 @@ def refine(
     colour: Annotated[bool, typer.Option(help="Carry the colours over.")] = True,
 ) -> None:
     """Remesh into a closed surface of even triangles, as for rigging."""
-    from cuescope.base.atomic import write_atomically
+    from cuescope.base.storage import write_atomically
     from cuescope.scene import fusion
     from cuescope.scene.files import load_mesh, mesh_to_glb, usual_up
 

@@ -18,7 +18,7 @@ def report(
     from rich.console import Console
 
     from cuescope.harness.cli.effects import effects_view
-    from cuescope.harness.report.writing import Report
+    from cuescope.harness.report import Report
     from cuescope.harness.spreadsheet import write_csv
 
     target = Report(runs, out)

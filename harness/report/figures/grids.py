@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from cuescope.harness.report.figures.drawing import GREY, Drawing, blank, label
-from cuescope.harness.report.palette import diverging, ink_on
+from cuescope.harness.report.figures.drawing import GREY, Drawing, blank, diverging, ink_on, label
 from cuescope.harness.report.table import Cell, Table, distinct, keyed
 from cuescope.harness.report.view import DatasetView
 from cuescope.harness.statistics.display import number, protocol_of, title_of

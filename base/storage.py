@@ -1,11 +1,18 @@
-"""Files that appear whole or not at all."""
+"""Where the cache lies, and files that appear whole or not at all."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 PARTIAL_SUFFIX = ".partial"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CUESCOPE_CACHE") or user_cache_path("cuescope")).expanduser().absolute()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""LPIPS with the VGG16 backbone, keeping the features of the latest truth."""
+"""LPIPS with the VGG16 backbone, and how alike a model's intermediate views are to DINOv2."""
 
 import importlib.util
 import threading
@@ -6,18 +6,22 @@ import weakref
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import psutil
 import torch
+from PIL import Image
 from safetensors import safe_open
 from torch.nn import functional
 
 from cuescope.base.digest import digest_bytes
-from cuescope.metrics.learned.device import best_device, has_room
-from cuescope.metrics.learned.weights import VGG
+from cuescope.metrics.learned import DINO, VGG
 from cuescope.scene.errors import PrerequisiteError
-from cuescope.scene.mesh import Pixels
+from cuescope.scene.images import decode_image
+from cuescope.scene.mesh import Floats, Pixels
 
+_SPARE_SHARE = 0.3
 # The numbers of the convolutions in torchvision's VGG16, by the stage whose output LPIPS compares.
 STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
@@ -26,6 +30,22 @@ _HEADS = ((6001, 64), (5481, 128), (6265, 256), (3425, 512), (1369, 512))  # eac
 _GPU_BATCH = 4
 _TINY = 1e-10
 Features = list[torch.Tensor]
+_SIZE = 224
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_room(device: torch.device) -> bool:
+    """Whether there is memory to spare, given that other workers and a generator may share it."""
+    if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
+    else:
+        memory = psutil.virtual_memory()
+        free, total = memory.available, memory.total
+    return bool(free > _SPARE_SHARE * total)
 
 
 class Lpips:
@@ -106,3 +126,28 @@ def lpips_heads() -> list[torch.Tensor]:
 @cache
 def shared_lpips() -> Lpips:
     return Lpips(vgg_backbone(), lpips_heads(), best_device())
+
+
+def view_consistency(views: Sequence[Pixels | bytes]) -> float:
+    """The mean cosine between the class tokens of every two views."""
+    batch = torch.from_numpy(np.stack([_prepared(view) for view in views])).float().permute(0, 3, 1, 2)
+    with torch.inference_mode():
+        tokens = _network()(pixel_values=batch.to(best_device())).pooler_output
+        directions = torch.nn.functional.normalize(tokens, dim=1).cpu().numpy()
+    return float((directions @ directions.T)[np.triu_indices(len(views), 1)].mean())
+
+
+def _prepared(view: Pixels | bytes) -> Floats:
+    image = Image.fromarray(decode_image(view) if isinstance(view, bytes) else view).convert("RGBA")
+    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    values: Floats = (np.asarray(on_white.resize((_SIZE, _SIZE), Image.Resampling.BICUBIC)) / 255 - _MEAN) / _DEVIATION
+    return values
+
+
+@cache
+def _network() -> Any:
+    from transformers import Dinov2Model
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    return Dinov2Model.from_pretrained(DINO.fetch(), use_safetensors=True).to(best_device()).eval()
