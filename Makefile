@@ -7,7 +7,7 @@ export UV_SYSTEM_CERTS ?= true
 
 install: .venv/installed
 
-demo: install
+demo: .venv/installed-light
 	$(BIN)/harness run studies/quickstart.yaml
 
 test: install
@@ -24,10 +24,12 @@ pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file constraints.txt pyproject.toml
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[cluster,dev]'
+.venv/installed: EXTRAS := [all,dev]
+.venv/installed .venv/installed-light: pyproject.toml constraints.txt ci/link-sources | $(BIN)/uv
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.$(EXTRAS)'
 	ci/libatomic $(BIN)/python
-	touch $@
+	ci/link-sources
+	touch $@ .venv/installed-light
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cuescope needs Python 3.11 or later: try make PYTHON=python3.11")'

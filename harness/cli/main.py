@@ -1,10 +1,11 @@
 """The `harness` command. Exit status: 0 done, 1 failed items or stopped, 2 bad input or a missing prerequisite."""
 
-import importlib
+import importlib.metadata
+import logging
 import pkgutil
 import signal
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -24,6 +25,26 @@ for module in pkgutil.iter_modules(commands.__path__):
     importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"cuescope {importlib.metadata.version('cuescope')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up each time, since a progress display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
 def main() -> None:
     interrupted = False
 
@@ -35,6 +56,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, interrupt)
     signal.signal(signal.SIGTERM, interrupt)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a batch job's locale may lack our signs
+    logger = logging.getLogger("cuescope")
+    logger.addHandler(_StandardError())
+    logger.setLevel(logging.INFO)
     try:
         app(prog_name="harness")
     except BaseException as error:
