@@ -1,17 +1,23 @@
-"""model.yaml: what a model's folder says about it."""
+"""Models' folders: what their model.yaml says, the known ones, and a new one from the template."""
 
+import logging
+import re
 from functools import cache
-from importlib.util import find_spec
+from importlib.resources import files
 from pathlib import Path
+from string import Template
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
-from cuescope.scene.errors import InputError, unknown
+from cuescope.base.text import read_text
+from cuescope.base.validation import validating
+from cuescope.scene.errors import InputError
 
 CARD_FILE = "model.yaml"
 NAME_PATTERN = r"^[a-z0-9]+([._-][a-z0-9]+)*$"  # also valid in an image's name
+_RESERVED = ("server", "shared")  # a build has these beside the model's folder
 
 
 class _Strict(BaseModel):
@@ -54,6 +60,14 @@ class Card(_Strict):
     ignore: tuple[str, ...] = ()  # patterns of names in its folder that do not
     folder: Path = Field(exclude=True)  # where the card was read
 
+    @property
+    def is_known(self) -> bool:
+        return self.name in known_models() and known_models()[self.name].folder == self.folder
+
+    def log_notices(self) -> None:
+        for notice in self.notices():
+            logging.getLogger("cuescope").warning("%s: %s", self.name, notice)
+
     def notices(self) -> list[str]:
         """What to know before building this model or downloading its weights."""
         gates = [
@@ -69,28 +83,45 @@ def read_card(folder: Path) -> Card:
     if not (path.is_file() and (folder / "model.py").is_file()):
         raise InputError(f"{folder} is not a model's folder, with {CARD_FILE} and model.py. See `harness new-model`.")
     try:
-        fields = yaml.safe_load(path.read_bytes())
-        if not isinstance(fields, dict):
-            raise InputError(f"{path} must hold keys and values, such as `name: mine`.")
-        for key in fields.keys() - (keys := Card.model_fields.keys() - {"folder"}):
-            raise InputError(f"{path}: {unknown('key', key, keys)}")
-        return Card(**fields, folder=folder.resolve())
+        fields = yaml.safe_load(read_text(path))
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-        raise InputError(f"{path}: {'; '.join(problems)}") from error
+    if not isinstance(fields, dict) or "folder" in fields:
+        raise InputError(f"{path} must hold keys and values, such as `name: mine`, and no `folder`.")
+    with validating(str(path), Card):
+        return Card.model_validate(fields | {"folder": folder.resolve()})
 
 
 def package_folder(name: str) -> Path:
-    """Where a package's files really lie: an editable install holds only links to them."""
-    spec = find_spec(name)
-    assert spec and spec.submodule_search_locations
-    files = (file for location in spec.submodule_search_locations for file in Path(location).glob("*.py"))
-    return next(files).resolve().parent
+    return Path(str(files(name))).resolve()
 
 
 @cache
 def known_models() -> dict[str, Card]:
     cards = (read_card(path.parent) for path in sorted(package_folder("cuescope.model_images").glob(f"*/{CARD_FILE}")))
     return {card.name: card for card in cards}
+
+
+def write_new_model(folder: Path) -> None:
+    name = re.sub(r"[^a-z0-9]+", "-", folder.name.lower()).strip("-")
+    if re.fullmatch(NAME_PATTERN, folder.name):
+        name = folder.name
+    if not name:
+        raise InputError(f"a model's name needs a letter or digit in ASCII, and {folder.name!r} has none.")
+    if name in known_models() or name in _RESERVED:
+        raise InputError(f"the name {name!r} is taken. Choose another.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists already, and is left as it is.")
+    images = package_folder("cuescope.model_images")
+    texts = {
+        CARD_FILE if path.name == "card.yaml" else path.name: Template(path.read_text()).safe_substitute(name=name)
+        for path in (images / "template").iterdir()
+        if path.is_file()
+    }
+    texts["requirements.in"] = (images / "shared" / "requirements.in").read_text()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file_name, text in texts.items():
+            (folder / file_name).write_text(text)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}.") from error

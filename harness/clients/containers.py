@@ -1,42 +1,83 @@
-"""Servers in containers."""
+"""Servers in Docker containers: those that a study starts, and those of Compose."""
 
 import csv
 import io
-import json
 import os
 import stat
 import subprocess
 import time
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-import grpc
-import yaml
-from grpc_health.v1 import health_pb2, health_pb2_grpc
-
 from cuescope.harness.clients.cards import Card
-from cuescope.harness.clients.channel import Access
-from cuescope.harness.clients.docker import ask_docker, run_docker
-from cuescope.harness.clients.servers import LOG_LINES, Server, StartedServer, ending, obituary
+from cuescope.harness.clients.endpoint import is_serving
+from cuescope.harness.clients.images import (
+    build_command,
+    build_image,
+    card_in_image,
+    docker_engine,
+    image_id,
+    image_name,
+    require_engine,
+)
+from cuescope.harness.clients.launcher import LOG_LINES, ChildServer, Launcher, Server, describe_status, with_log
+from cuescope.scene.errors import PrerequisiteError
 
-WEIGHTS_VOLUME = "cuescope-weights"
-_PORT = "50051/tcp"
+_PORT = 50051
 _SIGNALLED = 128  # a container's exit status, less the signal's number
 _PASSED_ON = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
 _GUARD = 'read _; exec docker rm --force "$1"'  # also ends an image that pays no heed to its input
 
 
-class ContainerServer(StartedServer):
+class DockerLauncher(Launcher):
+    @cached_property
+    def card(self) -> Card | None:
+        return card_in_image(self.entry.image) if self.entry.image else self.entry.card()
+
+    def check(self) -> None:
+        super().check()
+        entry, card = self.entry, self.entry.card()
+        self._gpus(card)
+        serve = f"harness serve {card.name if card else 'FOLDER'} --python ENVIRONMENT"
+        require_engine(entry.name, f"Without it, run the model in an environment of its own: `{serve}`.")
+        if not entry.folder:
+            self._built_image()
+
+    def servers(self, logs: Path) -> list[Server]:
+        inputs, gpus = self._inputs(), self._gpus(self.card)
+        if self.card and self.entry.folder:  # built each time, as the author may have edited it
+            logs.mkdir(parents=True, exist_ok=True)
+            with self._log(logs, "build").open("ab") as output:
+                image = build_image(self.card, output)
+        else:
+            image = self._built_image()
+        return [_ContainerServer(self.entry.name, self._log(logs, n), image, inputs, gpu) for n, gpu in enumerate(gpus)]
+
+    def _built_image(self) -> str:
+        card, image = self.entry.card(), self.entry.image or ""
+        if found := image_id(image_name(card) if card else image):
+            return found
+        if card:
+            start = f"Run `{build_command(card)}`, or `docker compose up {card.name}` in a checkout."
+            raise PrerequisiteError("\n".join([f"The image of {card.name} is not built. {start}", *card.notices()]))
+        fetch = f"`docker pull {image}` or `harness build FOLDER --tag {image}`"
+        raise PrerequisiteError(f"{self.entry.name}: there is no image {image} here. Get it with {fetch}.")
+
+
+class _ContainerServer(ChildServer):
     def __init__(self, name: str, log: Path, image_id: str, inputs: Mapping[str, Path], gpu: str | None) -> None:
         super().__init__(name, log)
         self.image_id = image_id  # and not its tag, which could move before a restart
         self._container = ""
-        self._started = 0.0
+        self._started = 0
         self._guard: subprocess.Popen[bytes] | None = None
+        volume = os.environ.get("CUESCOPE_WEIGHTS_VOLUME") or "cuescope-weights"
         settings = {"HOST": "0.0.0.0", "ALLOW_INSECURE": "1", "ATTACHED": "1"}  # the port is published on loopback
-        self._arguments = ["--rm", "--interactive", "--init", "--shm-size=2g", f"--publish=127.0.0.1::{_PORT}"]
-        self._arguments += [f"--label=cuescope.harness={os.getpid()}", f"--volume={weights_volume()}:/weights"]
+        self._arguments = ["--rm", "--interactive", "--init", "--shm-size=2g", f"--publish=127.0.0.1::{_PORT}/tcp"]
+        self._arguments += [f"--label=cuescope.harness={os.getpid()}", f"--volume={volume}:/weights"]
         for role, path in inputs.items():
             target = settings[role.upper()] = f"/inputs/{role}/{path.name}"
             self._arguments.append(_mount(path, target))
@@ -48,7 +89,7 @@ class ContainerServer(StartedServer):
         self._arguments += [*(f"--env={variable}" for variable in _PASSED_ON), image_id]
 
     def _prepare(self) -> tuple[list[str], None]:
-        self._container, self._started = f"cuescope-{uuid.uuid4().hex[:12]}", time.time()
+        self._container, self._started = f"cuescope-{uuid.uuid4().hex[:12]}", int(time.time())
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "guard", self._container],
             stdin=subprocess.PIPE,
@@ -61,21 +102,24 @@ class ContainerServer(StartedServer):
     def _find_address(self) -> str | None:
         time.sleep(0.2)
         address = _published(self._container)
-        return address if address and _answers(address) else None
+        return address if address and is_serving(address) else None
 
     def _cause(self, status: int) -> str:
-        period = (f"--since={self._started:.3f}", f"--until={time.time():.3f}")
-        starved = ask_docker("events", *period, f"--filter=container={self._container}", "--filter=event=oom")
-        return _container_cause(status, out_of_memory=bool(starved))
+        """The container is gone by now, so only the engine's events tell of its memory."""
+        filters, starved = {"container": self._container, "event": "oom"}, False
+        with suppress(PrerequisiteError), docker_engine() as engine:
+            starved = any(engine.events(self._started, int(time.time()) + 1, filters))
+        return _container_cause(status, out_of_memory=starved)
 
     def _end(self) -> None:
         if self._process and self._process.stdin:
             self._process.stdin.close()
-        # A container that is still being made escapes the first removal.
-        for _ in range(30):
-            run_docker("rm", "--force", self._container)
-            if self._process is None or _ends_soon(self._process):
-                break
+            for _ in range(30):  # a container that is still being made escapes the first removal
+                with suppress(PrerequisiteError), docker_engine() as engine:
+                    engine.remove_container(self._container, force=True)
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(1)
+                    break
         super()._end()
         if self._guard:
             self._guard.kill()
@@ -83,67 +127,41 @@ class ContainerServer(StartedServer):
             self._guard = None
 
 
-class ComposeServer(Server):
-    """One that `docker compose up` started."""
-
-    def __init__(self, container: str, address: str) -> None:
+class _ComposeServer(Server):
+    def __init__(self, container: str, image_id: str, address: str) -> None:
         super().__init__(address)
-        self._container = container
-        self.image_id = ask_docker("inspect", "--format={{.Image}}", container)
+        self._container, self.image_id = container, image_id
         deadline = time.monotonic() + 30  # it may have been started a moment ago
-        while not _answers(address) and not self.death() and time.monotonic() < deadline:
+        while not is_serving(address) and not self.exit_report() and time.monotonic() < deadline:
             time.sleep(0.2)
 
-    def death(self) -> str | None:
-        state = json.loads(ask_docker("inspect", "--format={{json .State}}", self._container) or "null")
-        if state is None:
-            return "Its container has been removed."
-        if state["Running"]:
-            return None
-        log = run_docker("logs", f"--tail={LOG_LINES}", self._container)
-        return obituary(_container_cause(state["ExitCode"], out_of_memory=state["OOMKilled"]), log.stdout + log.stderr)
+    def exit_report(self) -> str | None:
+        try:
+            with docker_engine() as engine:
+                if (state := engine.inspect_container(self._container)["State"])["Running"]:
+                    return None
+                cause = _container_cause(state["ExitCode"], out_of_memory=state["OOMKilled"])
+                return with_log(cause, engine.logs(self._container, tail=LOG_LINES).decode(errors="replace"))
+        except PrerequisiteError as error:
+            return str(error)
+        return "Its container has been removed."
 
 
 def compose_servers(name: str) -> list[Server]:
     project = os.environ.get("COMPOSE_PROJECT_NAME") or "cuescope"
-    labels = [f"--filter=label=com.docker.compose.{label}" for label in (f"project={project}", f"service={name}")]
-    containers = (ask_docker("ps", "--quiet", *labels, timeout=15) or "").split()
-    return [ComposeServer(container, address) for container in containers if (address := _published(container))]
-
-
-def card_in_image(image: str) -> Card | None:
-    """None for an image that was not built from a model's folder."""
-    text = ask_docker("run", "--rm", "--network=none", "--entrypoint=cat", image, "/opt/model/model.yaml")
-    try:
-        return Card(**yaml.safe_load(text), folder=Path("/opt/model")) if text else None
-    except (yaml.YAMLError, ValueError, TypeError):
-        return None
-
-
-def weights_volume() -> str:
-    return os.environ.get("CUESCOPE_WEIGHTS_VOLUME") or WEIGHTS_VOLUME
+    labels = [f"com.docker.compose.project={project}", f"com.docker.compose.service={name}"]
+    containers = []
+    with suppress(PrerequisiteError), docker_engine(timeout=15) as engine:  # without Docker, there are none
+        containers = [(each["Id"], each["ImageID"]) for each in engine.containers(filters={"label": labels})]
+    return [_ComposeServer(each, image, address) for each, image in containers if (address := _published(each))]
 
 
 def _published(container: str) -> str | None:
-    addresses = (ask_docker("port", container, _PORT) or "").split()
-    return addresses[0].replace("0.0.0.0", "127.0.0.1") if addresses else None
-
-
-def _answers(address: str) -> bool:
-    with Access().channel(address) as channel:
-        try:
-            health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=5)
-        except grpc.RpcError:
-            return False
-    return True
-
-
-def _ends_soon(process: subprocess.Popen[bytes]) -> bool:
-    try:
-        process.wait(1)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
+    with suppress(PrerequisiteError), docker_engine() as engine:
+        for binding in engine.port(container, _PORT) or ():
+            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(binding["HostIp"], binding["HostIp"])
+            return f"[{host}]:{binding['HostPort']}" if ":" in host else f"{host}:{binding['HostPort']}"
+    return None
 
 
 def _mount(path: Path, target: str) -> str:
@@ -165,5 +183,5 @@ def _private_owner(inputs: Mapping[str, Path]) -> str | None:
 
 
 def _container_cause(status: int, *, out_of_memory: bool) -> str:
-    how = ending(_SIGNALLED - status if status > _SIGNALLED else status)
+    how = describe_status(_SIGNALLED - status if status > _SIGNALLED else status)
     return f"Its container {'ran out of memory and ' if out_of_memory else ''}{how}."

@@ -7,17 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    JsonValue,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from cuescope.base.validation import validating
 from cuescope.harness.clients.cards import Card, known_models, read_card
 from cuescope.scene.errors import InputError, unknown
 
@@ -107,10 +99,8 @@ def entry_for(model: str, **settings: Any) -> ModelEntry:
         source = {"address": model}
     else:
         source = {"image": model} if re.search("[:/]", model) else {}
-    try:
+    with validating(model):
         return ModelEntry(name=model, **source, **settings)
-    except ValidationError as error:
-        raise InputError(f"{model}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from error
 
 
 def card_for(model: str) -> Card:

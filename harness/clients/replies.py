@@ -4,14 +4,15 @@ import json
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from cuescope.harness.clients.errors import FailureKind, ModelFailure, ServerUnavailable
 from cuescope.proto import model_pb2 as pb
+
+FailureKind = Literal["model_error", "timeout", "crashed", "out_of_memory", "invalid_mesh"]
 
 MOST_BYTES = 512 << 20
 MOST_FILES = 256
@@ -22,6 +23,21 @@ _FAILURE_KINDS: dict[int, FailureKind] = {
     pb.Failure.OUT_OF_MEMORY: "out_of_memory",
     pb.Failure.INVALID_MESH: "invalid_mesh",
 }
+
+
+class ModelFailure(Exception):
+    """The model was given the input, and failed on it."""
+
+    def __init__(self, kind: FailureKind, message: str) -> None:
+        super().__init__(kind, message)
+        self.kind, self.message = kind, message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class ServerUnavailable(Exception):
+    """The server is down, cannot load its model, or has become another model. The work is still to be done."""
 
 
 class Description(BaseModel):
@@ -53,7 +69,7 @@ class Description(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class DepthView:
+class DepthMap:
     """An orthographic view, in the frame that proto/model.proto defines."""
 
     name: str
@@ -66,7 +82,7 @@ class DepthView:
 @dataclass(frozen=True)
 class Reply:
     mesh: bytes | None  # GLB; None if there are depth views
-    depth_views: tuple[DepthView, ...]
+    depth_views: tuple[DepthMap, ...]
     received: bytes | None  # PNG
     crop: tuple[float, float, float, float] | None  # left, top, right, bottom; None for the whole image
     views: tuple[bytes, ...]  # PNGs
@@ -111,14 +127,14 @@ class Assembly:
             peak_gpu_memory_bytes=outcome.peak_gpu_memory_bytes,
         )
 
-    def _depth_view(self, index: int, view: pb.DepthView) -> DepthView:
+    def _depth_view(self, index: int, view: pb.DepthView) -> DepthMap:
         colour, depth = self.file(pb.Chunk.DEPTH_VIEW_COLOUR, index), self.file(pb.Chunk.DEPTH_VIEW_DEPTH, index)
         if index >= MOST_FILES or not colour or not depth or len(depth) != 4 * view.size**2:
             raise ModelFailure("invalid_mesh", f"view {view.name!r} lacks its colour, or a depth of its stated size")
         if not (0 < view.half_width < math.inf and math.isfinite(view.distance)):
             raise ModelFailure("invalid_mesh", f"view {view.name!r} has an impossible half_width or distance")
         values = np.frombuffer(depth, dtype="<f4").reshape(view.size, view.size)
-        return DepthView(view.name, colour, values, view.half_width, view.distance)
+        return DepthMap(view.name, colour, values, view.half_width, view.distance)
 
 
 def _crop(crop: pb.Crop) -> tuple[float, float, float, float]:

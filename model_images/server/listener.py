@@ -7,6 +7,7 @@ import ipaddress
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from json import detect_encoding
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,8 @@ def _add_services(server: Any, model: ModelHost) -> None:
 
 class _TokenCheck(grpc.ServerInterceptor):  # type: ignore[misc]
     def __init__(self, token_file: Path) -> None:
-        token = token_file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        saved = token_file.read_bytes()
+        token = saved.decode(detect_encoding(saved), "replace").strip()
         if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
             raise CannotListen(f"{token_file} must hold one line of {_SHORTEST_TOKEN} or more ASCII characters.")
         self._expected = f"Bearer {token}".encode()

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from cuescope.harness.clients import ModelEntry, known_models, open_service
-from cuescope.harness.clients.servers import LISTENING
-from cuescope.harness.clients.verification import examine
+from cuescope.harness.clients.processes import LISTENING
+from cuescope.harness.verification import examine
 from cuescope.scene import probe
 from cuescope.scene.files import mesh_to_glb
 from support.command import harness

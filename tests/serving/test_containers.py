@@ -10,8 +10,8 @@ import yaml
 from polars.testing import assert_frame_equal
 
 from cuescope.harness.clients import ModelEntry, ModelFailure, ServerUnavailable, known_models, open_service
-from cuescope.harness.clients.build import build_image
 from cuescope.harness.clients.cards import read_card
+from cuescope.harness.clients.images import build_image
 from cuescope.harness.clients.service import _check_up_to_date
 from cuescope.metrics.learned import DINO
 from cuescope.scene.datasets import DatasetEntry, open_dataset
@@ -37,7 +37,8 @@ def faulty_image(prefix, tmp_path_factory):
     """The misbehaving model, on inflate's image."""
     folder = shutil.copytree(FAULTY, tmp_path_factory.mktemp("faulty") / "faulty")
     (folder / "Dockerfile").write_text(f"FROM {prefix}/inflate\nCOPY model_images/faulty /opt/model\n")
-    build_image(read_card(folder), f"{prefix}/faulty:1", folder.parent / "build.log")
+    with (folder.parent / "build.log").open("wb") as log:
+        build_image(read_card(folder), log, f"{prefix}/faulty:1")
     return f"{prefix}/faulty:1"
 
 

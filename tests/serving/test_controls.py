@@ -13,9 +13,9 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from cuescope.harness.clients import ModelEntry, ModelFailure, check_gallery, known_models, open_service
-from cuescope.harness.clients.gallery import prepare_gallery
 from cuescope.metrics.learned import DINO
 from cuescope.perturb import Library, Shot, render_inputs
+from cuescope.perturb.gallery import prepare_gallery
 from cuescope.scene.camera import Camera
 from cuescope.scene.colour import to_srgb_bytes
 from cuescope.scene.datasets import DatasetEntry, open_dataset

@@ -1,5 +1,12 @@
 """What a study's entry may say, and how its servers are found."""
 
+import json
+import socketserver
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler
+
 import pytest
 import yaml
 from pydantic import ValidationError
@@ -7,7 +14,9 @@ from pydantic import ValidationError
 from cuescope.harness.clients import ModelEntry, check_available, known_models, open_service
 from cuescope.harness.clients.cards import read_card
 from cuescope.harness.clients.entry import entry_for
+from cuescope.harness.clients.images import image_id
 from cuescope.scene.errors import InputError, PrerequisiteError
+from support.containers import docker
 from support.models import FAULTY, copy_of_faulty, disc_png, rogue_server, served, write_model
 
 
@@ -23,6 +32,31 @@ def programs(tmp_path, monkeypatch):
         (folder / name).chmod(0o755)
 
     return add
+
+
+@pytest.fixture
+def empty_engine():
+    """A stand-in for a Docker engine that holds nothing. It keeps the paths that the `docker` package asks for."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if "python" in self.headers["User-Agent"]:
+                server.asked.append(self.path)
+            listing = "/containers/json" in self.path
+            body = b"[]" if listing else b'{"ApiVersion": "1.41", "message": ""}'
+            self.send_response_only(404 if "/images/" in self.path else 200)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with tempfile.TemporaryDirectory() as folder, socketserver.UnixStreamServer(f"{folder}/s", Handler) as server:
+        server.host, server.asked = f"unix://{folder}/s", []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -79,15 +113,52 @@ def test_what_a_user_types_is_told_apart():
     assert entry_for("relief").card().name == "relief"
 
 
-def test_what_is_missing_comes_with_the_way_to_get_it(programs):
+def test_what_is_missing_comes_with_the_way_to_get_it(programs, empty_engine):
     with pytest.raises(PrerequisiteError, match=r"needs an NVIDIA GPU.*docker compose up sf3d"):
         check_available(ModelEntry(name="sf3d"))
     programs("nvidia-smi", "echo 0")
     with pytest.raises(PrerequisiteError, match=r"Docker is not installed.*harness serve sf3d"):
         check_available(ModelEntry(name="sf3d"))
-    programs("docker", '[ "$1" = version ]')
+    context = json.dumps({"Name": "default", "Endpoints": {"docker": {"Host": empty_engine.host}}})
+    programs("docker", f"echo '{context}'")
     with pytest.raises(PrerequisiteError, match=r"(?s)harness build sf3d.*revenue.*is gated"):
         check_available(ModelEntry(name="sf3d"))
+
+
+@pytest.mark.parametrize("choice", ["DOCKER_HOST", "DOCKER_CONTEXT", "context use"])
+def test_the_engine_is_the_one_that_the_docker_command_uses(docker_engine, empty_engine, tmp_path, monkeypatch, choice):
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    for name in ("DOCKER_HOST", "DOCKER_CONTEXT"):
+        monkeypatch.delenv(name, raising=False)
+    docker("context", "create", "other", f"--docker=host={empty_engine.host}")
+    if choice == "context use":
+        docker("context", "use", "other")
+    else:
+        monkeypatch.setenv(choice, empty_engine.host if choice == "DOCKER_HOST" else "other")
+    assert image_id("mine:1") is None
+    assert empty_engine.asked[-1] == "/v1.41/images/mine:1/json"
+
+
+def test_a_context_that_is_unknown_does_not_stand_for_the_default(docker_engine, monkeypatch):
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    monkeypatch.setenv("DOCKER_CONTEXT", "never-made")
+    with pytest.raises(PrerequisiteError, match="names no Docker engine"):
+        image_id("mine:1")
+
+
+def test_a_model_is_served_from_a_thread_and_its_terms_are_logged_not_printed(tmp_path, capfd, caplog):
+    folder = copy_of_faulty(tmp_path / "model")
+    with (folder / "model.yaml").open("a") as card:
+        card.write("licence_limits: [Not for sale.]\n")
+
+    def ask():
+        with open_service(ModelEntry(name="mine", folder=folder), tmp_path / "logs") as service:
+            return service.endpoints[0].generate(disc_png(), 0).mesh
+
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(ask).result()
+    assert "Not for sale." in caplog.text
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_server_that_is_down_stops_the_run():

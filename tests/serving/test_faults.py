@@ -11,7 +11,7 @@ import grpc
 import psutil
 import pytest
 
-from cuescope.harness.clients import ModelEntry, ModelFailure, ServerUnavailable, client, open_service, replies
+from cuescope.harness.clients import ModelEntry, ModelFailure, ServerUnavailable, endpoint, open_service, replies
 from cuescope.proto import model_pb2 as pb
 from cuescope.scene.files import mesh_from_glb
 from support.models import (
@@ -104,7 +104,7 @@ def test_a_dead_server_is_reported_and_started_again(opened, tmp_path, caplog):
 
 
 def test_a_frozen_server_is_pending_work_and_is_replaced(opened, tmp_path, monkeypatch):
-    monkeypatch.setattr(client, "_HEALTH_SECONDS", 3)
+    monkeypatch.setattr(endpoint, "_HEALTH_SECONDS", 3)
     options = {"times": 1, "calls": str(tmp_path / "calls")}
     with opened(**faulty("freeze_server", timeout=1, options=options)) as service:
         with pytest.raises(ServerUnavailable, match="stopped answering"):

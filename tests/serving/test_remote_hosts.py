@@ -6,7 +6,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from cuescope.harness.clients import ModelEntry, check_available, open_service
-from cuescope.harness.clients.channel import Access
+from cuescope.harness.clients.endpoint import Access
 from cuescope.proto import model_pb2 as pb
 from cuescope.proto import model_pb2_grpc as rpc
 from cuescope.scene.errors import InputError, PrerequisiteError
@@ -42,6 +42,13 @@ def test_tls_and_a_token_let_in_only_those_who_have_both(secrets, tmp_path):
                 check_available(entry.model_copy(update=change))
         with Access.of(entry).channel(address) as channel, pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
             list(rpc.GeneratorStub(channel).Generate(pb.GenerateRequest(image=disc_png()), timeout=60))
+
+
+def test_a_token_saved_as_utf_16_is_the_same_token_at_both_ends(secrets, tmp_path):
+    (wide := tmp_path / "token").write_text("0123456789abcdef\r\n", encoding="utf-16")
+    for servers, clients in [(wide, secrets / "token"), (secrets / "token", wide)]:
+        with served(FAULTY, "--token-file", servers) as address:
+            check_available(ModelEntry(name="mine", address=address, token_file=clients))
 
 
 def test_a_server_refuses_to_listen_widely_without_both(secrets):

@@ -1,9 +1,15 @@
 """`harness verify`."""
 
+import shutil
+import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from cuescope.harness.cli.commands.models import confirm_notices
+from cuescope.scene.errors import InputError, PrerequisiteError
 
 if TYPE_CHECKING:
     from cuescope.harness.clients import ModelEntry
@@ -25,7 +31,6 @@ def verify(
     """Check a model against the contract: repeatability, alpha, orientation, handedness, time and memory."""
     from cuescope.harness.clients import check_available
     from cuescope.harness.clients.entry import entry_for
-    from cuescope.scene.errors import InputError
 
     if all_gpu == bool(model):
         raise InputError("give either a model or --all-gpu.")
@@ -39,13 +44,9 @@ def verify(
 
 
 def _verify(entry: "ModelEntry") -> bool:
-    import shutil
-    import tempfile
-
     from cuescope.harness.clients import ModelFailure, ServerUnavailable, open_service
-    from cuescope.harness.clients.servers import LOG_LINES
-    from cuescope.harness.clients.verification import Finding, examine
-    from cuescope.scene.errors import InputError
+    from cuescope.harness.clients.launcher import LOG_LINES
+    from cuescope.harness.verification import Finding, examine
 
     def passes(finding: Finding) -> bool:
         print(f"  {finding.check:14}{finding.verdict:11}{finding.detail}", flush=True)
@@ -72,10 +73,8 @@ def _verify(entry: "ModelEntry") -> bool:
 def _verify_gpu_generators() -> bool:
     """One model's failure does not stop the others."""
     from cuescope.harness.clients import ModelEntry, known_models
-    from cuescope.harness.clients.build import build_image, confirm_notices
-    from cuescope.harness.clients.docker import require_engine
-    from cuescope.harness.clients.gpus import available_gpus
-    from cuescope.scene.errors import PrerequisiteError
+    from cuescope.harness.clients.images import build_image, require_engine
+    from cuescope.harness.clients.launcher import available_gpus
 
     cards = [card for card in known_models().values() if card.gpu and card.kind == "generator"]
     if not (gpus := available_gpus()):
@@ -85,7 +84,7 @@ def _verify_gpu_generators() -> bool:
     verdicts = {}
     for card in cards:
         try:
-            build_image(card)
+            build_image(card, sys.stderr)
             verdicts[card.name] = "passed" if _verify(ModelEntry(name=card.name, gpus=(gpus[0],))) else "FAILED"
         except PrerequisiteError as error:
             verdicts[card.name] = f"FAILED: {error}"

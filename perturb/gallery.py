@@ -4,19 +4,20 @@ gallery.json lists each object's `name`, `digest`, `mesh` (a GLB in the unit sph
 """
 
 import json
+import logging
 import shutil
-import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cuescope.base.digest import digest_of
 from cuescope.base.storage import cache_folder
+from cuescope.perturb import Library, Shot, render_inputs
 from cuescope.scene.camera import Camera
-
-if TYPE_CHECKING:
-    from cuescope.perturb import Shot
-    from cuescope.scene.datasets import ObjectSource
+from cuescope.scene.datasets import DatasetEntry, ObjectSource, open_dataset
+from cuescope.scene.files import mesh_to_glb
+from cuescope.scene.images import encode_png
+from cuescope.scene.render.lighting import light_sources
 
 INDEX = "gallery.json"
 _VERSION = 1
@@ -38,7 +39,7 @@ def prepare_gallery(folder: Path | None) -> Path:
     gallery = cache_folder() / "galleries" / key
     if _is_whole(gallery):
         return gallery
-    print(f"Rendering a gallery of {len(sources)} objects, once.", file=sys.stderr)
+    logging.getLogger("cuescope").info("Rendering a gallery of %d objects, once.", len(sources))
     gallery.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=gallery.parent, prefix=".") as scratch:
         (draft := Path(scratch, key)).mkdir()
@@ -58,26 +59,17 @@ def _is_whole(gallery: Path) -> bool:
         return False
 
 
-def _sources(folder: Path | None) -> list["ObjectSource"]:
-    from cuescope.scene.datasets import DatasetEntry, open_dataset
-
+def _sources(folder: Path | None) -> list[ObjectSource]:
     entry = DatasetEntry(folder=folder) if folder else DatasetEntry(procedural=1)
     return sorted(open_dataset(entry, 0).pool, key=lambda source: source.name)
 
 
-def _shots(source: "ObjectSource") -> list["Shot"]:
-    from cuescope.perturb import Shot
-    from cuescope.scene.render.lighting import light_sources
-
+def _shots(source: ObjectSource) -> list[Shot]:
     light = light_sources(None)[0]
     return [Shot(source, view, 0, camera, light, _RESOLUTION, samples=_SAMPLES) for view, camera in enumerate(_CAMERAS)]
 
 
-def _write_object(source: "ObjectSource", folder: Path, stem: str) -> dict[str, Any]:
-    from cuescope.perturb import Library, render_inputs
-    from cuescope.scene.files import mesh_to_glb
-    from cuescope.scene.images import encode_png
-
+def _write_object(source: ObjectSource, folder: Path, stem: str) -> dict[str, Any]:
     (folder / f"{stem}.glb").write_bytes(mesh_to_glb(source.load()))
     views = []
     for shot in _shots(source):

@@ -7,9 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from cuescope.harness.clients.client import Endpoint
-from cuescope.harness.clients.replies import Reply
-from cuescope.harness.clients.service import Service
+from cuescope.harness.clients import Endpoint, Reply, Service
 from cuescope.metrics import Scorecard, Settings, Truth, score_prediction
 from cuescope.scene import probe
 from cuescope.scene.files import mesh_from_glb
