@@ -24,9 +24,11 @@ pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file constraints.txt pyproject.toml
 
-.venv/installed: EXTRAS := [all,dev]
+# The tests start hundreds of processes. The demo does without bytecode for all that it never imports, 110 MB.
+.venv/installed: PACKAGE := --compile-bytecode --editable '.[all,dev]'
+.venv/installed-light: PACKAGE := --editable .
 .venv/installed .venv/installed-light: pyproject.toml constraints.txt ci/link-sources | $(BIN)/uv
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.$(EXTRAS)'
+	$(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt $(PACKAGE)
 	ci/libatomic $(BIN)/python
 	ci/link-sources
 	touch $@ .venv/installed-light
