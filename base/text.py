@@ -24,4 +24,6 @@ def read_text(path: Path, *, most_bytes: int | None = None, errors: str = "stric
 def as_utf8(data: bytes) -> bytes:
     """For readers that work on bytes. Those that are not valid UTF-8, as in an old file's names, stay as they are."""
     encoding = detect_encoding(data)
-    return data if encoding == "utf-8" else data.decode(encoding, "surrogateescape").encode(errors="surrogateescape")
+    if encoding not in ("utf-8-sig", "utf-16", "utf-32"):  # those with a byte order mark
+        return data
+    return data.decode(encoding, "surrogateescape").encode(errors="surrogateescape")

@@ -1,10 +1,11 @@
 """`study.lock.yaml`: every setting, object, checksum and model identity of a run."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from cuescope.base.digest import digest_of
 from cuescope.scene.errors import InputError
@@ -12,6 +13,7 @@ from cuescope.scene.errors import InputError
 LOCK_NAME = "study.lock.yaml"
 RUN_FORMAT = 1
 PROTOCOL = "cuescope-1"
+_FIRST_GROUPS = ("geometry", "volume", "appearance", "visible", "symmetry", "diagnostics")
 
 
 class LockedDataset(BaseModel):
@@ -37,6 +39,20 @@ class LockedColumn(BaseModel):
     group: str
     higher_is_better: bool | None
     display_scale: float = 1.0
+    low: float | None = None  # the score's range; None leaves an end open
+    high: float | None = None
+    decimals: int = 3
+
+    @model_validator(mode="before")
+    @classmethod
+    def _undeclared(cls, fields: Any) -> Any:
+        """A lock without the last three fields gets the values that its reports were made with."""
+        if not isinstance(fields, dict) or "decimals" in fields:
+            return fields
+        name, ours = str(fields.get("name")), fields.get("group") in _FIRST_GROUPS
+        high = 1 if ours and re.search("fscore|ssim|iou|coverage|share|symmetric|mirrored|consistency", name) else None
+        decimals = 1 if fields.get("display_scale") == 1000 else 2 if "psnr" in name else 3
+        return {"low": 0 if ours else None, "high": high, "decimals": decimals} | fields
 
 
 class LockedModel(BaseModel):

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from cuescope.metrics.align.rotations import inverse
-from cuescope.metrics.scorecard import Scorecard, Source, as_mesh
+from cuescope.metrics.scorecard import MeshLike, Scorecard, as_mesh
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
 from cuescope.metrics.surface.sampling import normals_of
 from cuescope.metrics.truth import Truth
@@ -21,7 +21,7 @@ _CAMERAS = [
 ]
 
 
-def aligned_mesh(prediction: Source, truth: Truth, card: Scorecard) -> Mesh:
+def aligned_mesh(prediction: MeshLike, truth: Truth, card: Scorecard) -> Mesh:
     """The prediction in the truth's own frame and units, so that the two files overlay in a viewer."""
     try:
         mesh = as_mesh(prediction, colour=True)
@@ -30,7 +30,7 @@ def aligned_mesh(prediction: Source, truth: Truth, card: Scorecard) -> Mesh:
     return mesh.transformed(inverse(truth.to_unit) @ card.transform)
 
 
-def error_picture(prediction: Source, truth: Truth, card: Scorecard) -> Pixels:
+def error_picture(prediction: MeshLike, truth: Truth, card: Scorecard) -> Pixels:
     """RGB: four views of each surface, coloured by its distance from the other, in the pose of `geometry`."""
     mesh, target = as_mesh(prediction, colour=False).transformed(card.shape_transform), truth.surface
     own = Surface(mesh, truth.settings.points, PREDICTION_SEED, truth.settings.remove_inner)

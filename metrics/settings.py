@@ -2,15 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from cuescope.base.extras import require_extra
+from cuescope.base.validation import validating
 from cuescope.metrics.groups import BUILT_IN, Column, find_group
 from cuescope.metrics.learned import DINO, VGG, Weights
-from cuescope.scene.errors import InputError, unknown
+from cuescope.scene.errors import InputError
 
 # Raise this when the sphere, the samples, inner surfaces, alignment or the rasteriser change any value.
 PREPARATION_VERSION = 1
-ALIGNMENTS = ("rigid", "uniform", "axes", "none")
 _ROW_COLUMNS = {
     *("dataset", "object", "view", "seed", "condition", "model", "partner", "status", "error", "input_change"),
     *("image", "received", "mesh", "transform", "points", "align", "protocol"),
@@ -43,9 +44,9 @@ class Settings(BaseModel):
         ordered = (*built_in, *sorted(set(groups) - {"all", *BUILT_IN}))
         taken = set(_ROW_COLUMNS)
         for name in ordered:
-            if clashes := taken & find_group(name).directions.keys():
+            if clashes := taken & find_group(name).measures.keys():
                 raise InputError(f"the scores {name!r} have a column {min(clashes)!r}, but that name is taken")
-            taken |= find_group(name).directions.keys()
+            taken |= find_group(name).measures.keys()
         return ordered
 
     @field_validator("thresholds", "elevations")
@@ -53,25 +54,11 @@ class Settings(BaseModel):
     def _ascending(cls, values: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted(set(values)))
 
-    @field_validator("align", mode="before")
-    @classmethod
-    def _known_alignment(cls, align: Any) -> Any:
-        if align not in ALIGNMENTS:
-            raise InputError(unknown("alignment", align, ALIGNMENTS))
-        return align
-
     @classmethod
     def of(cls, **values: Any) -> "Settings":
-        """As the constructor, but a mistake is an InputError of one line."""
-        if strangers := values.keys() - cls.model_fields.keys():
-            raise InputError(unknown("setting", min(strangers), cls.model_fields))
-        try:
+        """As the constructor, but a mistake is an InputError."""
+        with validating(model=cls):
             return cls(**values)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["type"] == "value_error":
-                raise InputError(str(first["ctx"]["error"])) from error
-            raise InputError(f"{first['loc'][0]} is {first['input']!r}: {first['msg']}") from error
 
     @classmethod
     def default_groups(cls, *, has_camera: bool) -> tuple[str, ...]:
@@ -94,6 +81,7 @@ class Settings(BaseModel):
     def require(self, *, views: bool = True) -> None:
         """Fetches the weights that the groups need. `views`: whether a model's intermediate views may be scored."""
         for source in self._weights(views):
+            require_extra("learned", source.purpose)
             source.fetch()
 
     def _weights(self, views: bool) -> list[Weights]:
@@ -104,10 +92,9 @@ class Settings(BaseModel):
 def columns(settings: Settings) -> list[Column]:
     found = []
     for group in settings.groups:
-        for name, higher_is_better in find_group(group).directions.items():
+        for name, measure in find_group(group).measures.items():
             if name in ("lpips", "visible_lpips") and not settings.uses_lpips:
                 continue
             names = [f"{name}{threshold}" for threshold in settings.thresholds] if name.endswith("@") else [name]
-            scale = 1000 if "chamfer" in name and group in BUILT_IN else 1
-            found += [Column(each, group, higher_is_better, scale) for each in names]
+            found += [Column(**vars(measure), name=each, group=group) for each in names]
     return found

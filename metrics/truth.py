@@ -1,12 +1,12 @@
 """The true mesh, with the work on it that many predictions share."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from cuescope.metrics.settings import Settings
 from cuescope.metrics.surface import TRUTH_SEED, Surface
@@ -16,20 +16,6 @@ T = TypeVar("T")
 _MOST_REMEMBERED = 12  # each camera adds megabytes
 
 
-class Memo:
-    """Remembers the results of the most recent calls."""
-
-    def __init__(self) -> None:
-        self._results: OrderedDict[Hashable, Any] = OrderedDict()
-
-    def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
-        result: T = self._results.pop(key) if key in self._results else compute()
-        self._results[key] = result
-        if len(self._results) > _MOST_REMEMBERED:
-            self._results.popitem(last=False)
-        return result
-
-
 class Truth:
     """Prepares each thing when a score first needs it, and only once."""
 
@@ -37,15 +23,22 @@ class Truth:
         """`mesh` is upright. `turn` made it so, if the frame that it came in, and shares with predictions, was not."""
         self.turn = np.eye(4) if turn is None else turn
         self.original, self.settings = mesh, settings or Settings()
-        self.of_shape, self.of_colour = Memo(), Memo()
+        self._of_shape, self._of_colour = (LRUCache[Hashable, Any](_MOST_REMEMBERED) for _ in range(2))
         self._same_shape: Truth | None = None
 
     def with_colour(self, mesh: Mesh) -> "Truth":
         """The truth for a mesh with other colours. If its triangles are the same, it shares the work on shape."""
         other = Truth(mesh, self.settings, self.turn)
         if _same_triangles(mesh, self.original):
-            other.of_shape, other._same_shape = self.of_shape, self._same_shape or self
+            other._of_shape, other._same_shape = self._of_shape, self._same_shape or self
         return other
+
+    def of_shape(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keeps a result that depends on the triangles alone."""
+        return cached(self._of_shape, lambda: key)(compute)()
+
+    def of_colour(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return cached(self._of_colour, lambda: key)(compute)()
 
     def check(self) -> None:
         """Raises MeshError now, and not amid a prediction's scores, if this mesh has no surface to score against."""

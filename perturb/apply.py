@@ -59,7 +59,7 @@ def apply_step(step: Step, image: Pixels, shot: Shot, library: Library) -> Pixel
         raise CueError(f"{step.name} must return a uint8 array of shape {image.shape}")
     if not changed[..., 3].any():
         raise CueError(f"{step.name} leaves nothing of the object")
-    return _black_where_transparent(changed)
+    return black_where_transparent(changed)
 
 
 def edit_request(step: Step, image: Pixels, shot: Shot, library: Library) -> EditRequest:
@@ -71,7 +71,7 @@ def edit_request(step: Step, image: Pixels, shot: Shot, library: Library) -> Edi
 def finish_edit(step: Step, before: Pixels, edited: Pixels, shot: Shot) -> Pixels:
     """The editor's colours, at the size and with the alpha of the image that it was sent."""
     picture = Image.fromarray(edited).resize(before.shape[1::-1], Image.Resampling.LANCZOS)
-    return _black_where_transparent(np.dstack([np.asarray(picture.convert("RGB")), before[..., 3]]))
+    return black_where_transparent(np.dstack([np.asarray(picture.convert("RGB")), before[..., 3]]))
 
 
 def _lit_scene(shot: Shot) -> Scene:
@@ -113,6 +113,6 @@ def _require_object(step: Step, image: Pixels) -> None:
         raise CueError(f"{step.name} cannot apply: the image is wholly transparent")
 
 
-def _black_where_transparent(image: Pixels) -> Pixels:
+def black_where_transparent(image: Pixels) -> Pixels:
     words = np.ascontiguousarray(image).view(np.uint32)
     return np.asarray(words * (image[..., 3:] > 0)).view(np.uint8)

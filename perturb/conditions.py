@@ -1,20 +1,16 @@
 """Conditions: what a study's `cues:` stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cuescope.perturb.registry import Stage, Step, Value, Variant, registered, spelled
 from cuescope.perturb.shot import STYLES, Library
+from cuescope.scene.datasets import ObjectSource
 from cuescope.scene.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from cuescope.scene.datasets import ObjectSource
 
 _MOST_FROM_AN_ENTRY = 1000
 _FAMILY_ORDER = (

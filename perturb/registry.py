@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 from PIL import ImageColor
-from pydantic import AfterValidator, ConfigDict, TypeAdapter, ValidationError
+from pydantic import AfterValidator, ConfigDict, TypeAdapter
 
 from cuescope.base.digest import digest_file
+from cuescope.base.validation import validating
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown
 
 Value = bool | int | float | str
@@ -43,13 +44,10 @@ class Parameter:
     def checked(self, value: object) -> Value:
         if value is None:
             raise InputError(f"{self.name} has no value. In YAML, a value that begins with # needs quotes.")
-        try:
+        with validating(self.name):
             checked: Value = self.adapter.validate_python(value)
-        except ValidationError as error:
-            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise InputError(f"{self.name} cannot be {value!r}: {reason[0].lower()}{reason[1:]}.") from error
         if isinstance(value, bool) and not isinstance(checked, bool):
-            raise InputError(f"{self.name} cannot be {value!r}: it is not a switch.")
+            raise InputError(f"{self.name}: it is not a switch, so it cannot be {value!r}.")
         return checked
 
 

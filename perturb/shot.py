@@ -1,26 +1,26 @@
 """What a cue is given, and its seeded draws. Adding to a pool changes only the draws that the newcomer wins."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from cuescope.base.digest import Asset, digest_of
-from cuescope.scene.camera import Camera
+from cuescope.base.digest import Asset, digest_of, seed_of
+from cuescope.scene.camera import Camera, draw_camera
+from cuescope.scene.datasets import ObjectSource
 from cuescope.scene.errors import InputError
+from cuescope.scene.images import find_images
 from cuescope.scene.mesh import Mesh, Pixels
 from cuescope.scene.render import DEFAULT_SAMPLES, renderer_identity
 from cuescope.scene.render.lighting import LightSource
 
-if TYPE_CHECKING:
-    from cuescope.scene.datasets import ObjectSource
 STYLES = ("ink_wash", "line_art", "pointillism", "flat_design", "oil_painting", "sculpture")
 REFERENCE_RESOLUTION = 512
+MOST_RESOLUTION = 4096
 
 
 class CueError(InputError):
@@ -50,6 +50,55 @@ class Shot:
             "renderer": renderer_identity(self.renderer),
             "samples": self.samples,
         }
+
+
+def _as_range(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value, value]
+
+
+def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError(f"the range {list(bounds)} must run from low to high")
+    return bounds
+
+
+_Elevation = Annotated[float, Field(ge=-90, le=90)]
+_Azimuths = Annotated[tuple[float, float], BeforeValidator(_as_range), AfterValidator(_ascending)]
+_Elevations = Annotated[tuple[_Elevation, _Elevation], BeforeValidator(_as_range), AfterValidator(_ascending)]
+
+
+class CameraRanges(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+    azimuth: _Azimuths = (0.0, 360.0)
+    elevation: _Elevations = (0.0, 30.0)
+    fov: float = Field(40.0, ge=1, le=150)
+    fill: float = Field(0.75, gt=0, le=1)
+
+    def draw(self, seed: int) -> Camera:
+        return draw_camera(seed, self.azimuth, self.elevation, self.fov, self.fill)
+
+
+class ImageSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+    """The keys of a study that decide its images, apart from the objects and cues."""
+
+    seed: int = Field(0, ge=0)
+    lighting: Path | None = None
+    textures: Path | None = None
+    styles: Path | None = None
+    resolution: int = Field(512, ge=32, le=MOST_RESOLUTION)
+    views: int = Field(1, ge=1)
+    camera: CameraRanges = CameraRanges()
+    renderer: Literal["mitsuba", "blender"] = "mitsuba"
+    samples: int = Field(DEFAULT_SAMPLES, ge=1, le=65_536)
+
+    def shot(self, source: ObjectSource, view: int, lights: Sequence[LightSource]) -> Shot:
+        """The seeded draw of camera and light."""
+        seed = shot_seed(self.seed, source.name, view)
+        light = lights[seed_of("which light", seed) % len(lights)]
+        return Shot(source, view, seed, self.camera.draw(seed), light, self.resolution, self.renderer, self.samples)
+
+
+def shot_seed(study_seed: int, name: str, view: int) -> int:
+    return seed_of("shot", study_seed, name, view)
 
 
 @dataclass(frozen=True)
@@ -83,8 +132,6 @@ class EditRequest:
 
 def load_styles(folder: Path) -> dict[str, tuple[Asset, ...]]:
     """The exemplars in each subfolder. `Ink Wash` and `ink-wash` both stand for `ink_wash`."""
-    from cuescope.scene.images import find_images
-
     if not folder.is_dir():
         raise InputError(f"the styles folder {folder} does not exist")
     styles: dict[str, tuple[Asset, ...]] = {}

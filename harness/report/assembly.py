@@ -139,7 +139,7 @@ def _overview(combined: Combined, views: list[DatasetView]) -> dict[str, Any]:
             "scores": [
                 {
                     "title": capitalised(display.title_of(column)),
-                    "decimals": display.decimals_of(column),
+                    "decimals": column.decimals,
                     "higherIsBetter": bool(column.higher_is_better),
                 }
                 for view in views[:1]

@@ -12,7 +12,6 @@ from cuescope.harness.report.folder import ReportFolder
 from cuescope.harness.report.gallery import Gallery
 from cuescope.harness.results import OK, PENDING
 from cuescope.harness.statistics.analysis import compared_columns
-from cuescope.harness.statistics.display import decimals_of
 from cuescope.harness.statistics.panel import Panel
 from cuescope.scene.mesh import Floats
 
@@ -57,4 +56,4 @@ def _write_cells(
 
 
 def _as_shown(values: Floats, column: LockedColumn) -> list[Any]:
-    return [each.ravel().tolist() for each in np.round(values * column.display_scale, decimals_of(column) + 2)]
+    return [each.ravel().tolist() for each in np.round(values * column.display_scale, column.decimals + 2)]

@@ -20,10 +20,8 @@ from cuescope.harness.statistics.tabulate import (
     texts,
     with_holm,
 )
-from cuescope.metrics.groups import BUILT_IN
 from cuescope.scene.mesh import Floats
 
-_AT_MOST_ONE = "fscore|ssim|iou|coverage|share|symmetric|mirrored|consistency"
 _SCHEMA = (
     texts("dataset", "model", "metric")
     | counts("n", "views", "seeds")
@@ -55,9 +53,10 @@ def means_table(panels: dict[str, list[Panel]], lock: Lock, columns: Sequence[Lo
             for model, kind, values in references:
                 samples.add((dataset, model, kind, column.name), np.where(left_out, np.nan, values))
     # With few objects an interval can reach past what its score can be.
-    built_in = pl.col("metric").is_in([column.name for column in columns if column.group in BUILT_IN])
-    least = pl.when(built_in & (pl.col("mean") >= 0)).then(0.0).otherwise(-np.inf)
-    most = pl.when(built_in & pl.col("metric").str.contains(_AT_MOST_ONE)).then(1.0).otherwise(np.inf)
+    metric = pl.col("metric")
+    least = metric.replace_strict({each.name: each.low for each in columns}, default=None, return_dtype=pl.Float64)
+    most = metric.replace_strict({each.name: each.high for each in columns}, default=None, return_dtype=pl.Float64)
+    least, most = pl.when(pl.col("mean") >= least).then(least).otherwise(-np.inf), most.fill_null(np.inf)
     return samples.table("mean", lock.settings["seed"]).drop("p").with_columns(pl.col("low", "high").clip(least, most))
 
 

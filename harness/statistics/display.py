@@ -42,10 +42,6 @@ def title_of(column: LockedColumn) -> str:
     return f"{_TITLES.get(name, name)}{at}{threshold}{scale}"
 
 
-def decimals_of(column: LockedColumn) -> int:
-    return 1 if column.display_scale >= 100 else 2 if "psnr" in column.name else 3
-
-
 def number(value: float | None, decimals: int, *, signed: bool = False) -> str:
     """A signed value is written as a bare 0 only if it is exactly that."""
     if value is None:
@@ -56,7 +52,7 @@ def number(value: float | None, decimals: int, *, signed: bool = False) -> str:
 
 
 def score(value: float | None, column: LockedColumn, *, signed: bool = False) -> str:
-    return number(None if value is None else value * column.display_scale, decimals_of(column), signed=signed)
+    return number(None if value is None else value * column.display_scale, column.decimals, signed=signed)
 
 
 def span(low: float | None, high: float | None, column: LockedColumn) -> str:

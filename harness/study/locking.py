@@ -14,7 +14,7 @@ from cuescope.harness.lock import (
     protocol_hash,
 )
 from cuescope.harness.study.plan import Plan
-from cuescope.metrics.groups import BUILT_IN
+from cuescope.metrics.groups import BUILT_IN, find_group
 from cuescope.metrics.settings import PREPARATION_VERSION
 from cuescope.scene.errors import InputError
 from cuescope.scene.files import READER_VERSION
@@ -76,7 +76,7 @@ def _settings(plan: Plan) -> dict[str, Any]:
         "versions": {
             "reader": READER_VERSION,
             "renderer": renderer_identity(study.renderer),
-            "scores": {"preparation": PREPARATION_VERSION} | {name: group.version for name, group in BUILT_IN.items()},
+            "scores": {"preparation": PREPARATION_VERSION} | {name: find_group(name).version for name in BUILT_IN},
             "refine": REFINE_VERSION if study.refine else None,
         },
     }

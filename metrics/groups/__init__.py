@@ -13,74 +13,54 @@ if TYPE_CHECKING:
     from cuescope.metrics.pair import Pair
 
 ENTRY_POINTS = "cuescope.scores"
+BUILT_IN = ("geometry", "volume", "appearance", "visible", "symmetry", "diagnostics")  # each is a module here
 Values = Mapping[str, SupportsFloat | None]
 Scorer = Callable[["Pair"], Values]
 
 
 @dataclass(frozen=True)
-class Column:
+class Measure:
+    """What a score declares of its values."""
+
+    higher_is_better: bool | None  # None: it describes, and does not rank
+    low: float | None = None  # its range, to which intervals are clipped; None leaves an end open
+    high: float | None = None
+    display_scale: float = 1  # tables show it multiplied by this; files hold it plain
+    decimals: int = 3  # as the report shows it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column(Measure):
     name: str
     group: str
-    higher_is_better: bool | None  # None: it describes, and does not rank
-    display_scale: float = 1
 
 
 @dataclass(frozen=True)
-class Group:
+class ScoreGroup:
     version: int  # raise it when the values change, so that stored scores are not reused
-    directions: Mapping[str, bool | None]  # a name that ends in @ stands for one column per threshold
+    measures: Mapping[str, Measure]  # a name that ends in @ stands for one column per threshold
     scorer: Scorer
-    uses_colour: bool = True
+    uses_colour: bool
 
 
-def score_group(*, version: int, columns: Mapping[str, bool | None]) -> Callable[[Scorer], Group]:
-    """Makes a group of a function. `columns` says of each name whether higher is better, or None for neither."""
-    return lambda scorer: Group(version, dict(columns), scorer)
-
-
-def _in_module(name: str) -> Scorer:
-    def scorer(pair: "Pair") -> Values:
-        values: Values = import_module(f"{__name__}.{name}").scores(pair)
-        return values
-
-    return scorer
-
-
-BUILT_IN = {
-    "geometry": Group(
-        1,
-        {"chamfer": False, "fscore@": True, "chamfer_floor": None, "fscore_floor@": None}
-        | {"surface_chamfer": False, "surface_fscore@": True, "inner_share": None, "mirrored": None},
-        _in_module("geometry"),
-        uses_colour=False,
-    ),
-    "volume": Group(1, {"iou": True}, _in_module("volume"), uses_colour=False),
-    "appearance": Group(1, {"psnr": True, "ssim": True, "lpips": False, "masked_psnr": True}, _in_module("appearance")),
-    "visible": Group(
-        1,
-        {"visible_chamfer": False, "visible_fscore@": True, "visible_psnr": True, "visible_ssim": True}
-        | {"visible_lpips": False, "visible_coverage": True, "absrel": False},
-        _in_module("visible"),
-    ),
-    "symmetry": Group(
-        1,
-        dict.fromkeys(("symmetric", "truth_symmetric", "asymmetry", "truth_asymmetry")),
-        _in_module("symmetry"),
-        uses_colour=False,
-    ),
-    "diagnostics": Group(1, {"back_roughness": None, "view_consistency": True}, _in_module("diagnostics")),
-}
+def score_group(
+    *, version: int, columns: Mapping[str, Measure | bool | None], uses_colour: bool = True
+) -> Callable[[Scorer], ScoreGroup]:
+    """Makes a group of a function. `columns` gives each name a Measure, or only whether higher is better."""
+    measures = {name: each if isinstance(each, Measure) else Measure(each) for name, each in columns.items()}
+    return lambda scorer: ScoreGroup(version, measures, scorer, uses_colour)
 
 
 def group_names() -> list[str]:
-    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names - BUILT_IN.keys())]
+    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names - set(BUILT_IN))]
 
 
 @cache
-def find_group(name: str) -> Group:
+def find_group(name: str) -> ScoreGroup:
     """A plug-in is imported only when it is asked for, so a broken one harms no other study."""
     if name in BUILT_IN:
-        return BUILT_IN[name]
+        built_in: ScoreGroup = import_module(f"{__name__}.{name}").scores
+        return built_in
     offers = list(entry_points(group=ENTRY_POINTS, name=name))
     if not offers:
         raise InputError(unknown("group of scores", name, group_names()))
@@ -90,6 +70,6 @@ def find_group(name: str) -> Group:
         group = offers[0].load()
     except Exception as error:
         raise PrerequisiteError(f"the scores {name!r} ({offers[0].value}) cannot be imported: {error!r}") from error
-    if not isinstance(group, Group):
+    if not isinstance(group, ScoreGroup):
         raise PrerequisiteError(f"the scores {name!r} ({offers[0].value}) lack the decorator @score_group(...)")
     return group

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.metrics.groups import Values
+from cuescope.metrics.groups import Measure, Values, score_group
 from cuescope.metrics.pair import Pair
 from cuescope.metrics.settings import Settings
 from cuescope.scene.camera import Camera
@@ -21,8 +21,10 @@ _TAPS = 2 * _REACH + 1
 _BELL = np.exp(-(np.arange(-_REACH, _REACH + 1) ** 2) / (2 * 1.5**2))
 _WINDOW = (_BELL / _BELL.sum()).astype(np.float32)
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+PSNR, SSIM, LPIPS = Measure(True, low=0, decimals=2), Measure(True, -1, 1), Measure(False, low=0)
 
 
+@score_group(version=1, columns={"psnr": PSNR, "ssim": SSIM, "lpips": LPIPS, "masked_psnr": PSNR})
 def scores(pair: Pair) -> Values:
     if not pair.use_colour:
         return {}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cuescope.metrics.groups import Values
+from cuescope.metrics.groups import Measure, Values, score_group
 from cuescope.metrics.pair import Pair
 from cuescope.metrics.surface.sampling import normals_of
 from cuescope.scene.camera import Camera
@@ -16,6 +16,7 @@ _RESOLUTION, _WINDOW = 256, 9  # fixed, since roughness depends on the scale at 
 _FLAT = 1e-4
 
 
+@score_group(version=1, columns={"back_roughness": Measure(None, low=0), "view_consistency": Measure(True, -1, 1)})
 def scores(pair: Pair) -> Values:
     values = {}
     if pair.camera:

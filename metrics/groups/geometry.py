@@ -1,17 +1,35 @@
 """Chamfer distance and F-scores, between samples and from samples to triangles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cuescope.metrics.align.search import is_mirrored
-from cuescope.metrics.groups import Values
+from cuescope.metrics.groups import Measure, Values, score_group
 from cuescope.metrics.pair import Pair
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
 from cuescope.scene.kernels.nearest import nearest
 from cuescope.scene.mesh import Singles
 
+CHAMFER = Measure(False, low=0, display_scale=1000, decimals=1)
+SHARE = Measure(True, low=0, high=1)
 
+
+@score_group(
+    version=1,
+    columns={
+        "chamfer": CHAMFER,
+        "fscore@": SHARE,
+        "chamfer_floor": replace(CHAMFER, higher_is_better=None),
+        "fscore_floor@": Measure(None, 0, 1),
+        "surface_chamfer": CHAMFER,
+        "surface_fscore@": SHARE,
+        "inner_share": Measure(None, 0, 1),
+        "mirrored": Measure(None, 0, 1),
+    },
+    uses_colour=False,
+)
 def scores(pair: Pair) -> Values:
     truth, placed, thresholds = pair.prepared.surface, pair.placed, pair.settings.thresholds
     outwards, inwards = placed.points, placed.inwards(pair.truth_points)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cuescope.metrics.align.icp import PLANE_MOTION, IcpLevel, refine
 from cuescope.metrics.align.rotations import best_apart, hemisphere, moved, pose_between
-from cuescope.metrics.groups import Values
+from cuescope.metrics.groups import Measure, Values, score_group
 from cuescope.metrics.pair import Pair
 from cuescope.metrics.surface import Surface
 from cuescope.scene.kernels.nearest import nearest
@@ -15,8 +15,14 @@ _STARTS, _START_DEGREES = 8, 20  # between reflections, which is twice the angle
 _ROUGH = IcpLevel(points=96, rounds=4, drag=0.03, stride=1.3)
 _FINAL = IcpLevel(points=500, rounds=5, drag=0.01, stride=1.3)
 _POINTS = 4000
+_FLAG, _LENGTH = Measure(None, 0, 1), Measure(None, low=0)
 
 
+@score_group(
+    version=1,
+    columns={"symmetric": _FLAG, "truth_symmetric": _FLAG, "asymmetry": _LENGTH, "truth_asymmetry": _LENGTH},
+    uses_colour=False,
+)
 def scores(pair: Pair) -> Values:
     own = asymmetry(pair.surface)
     true = pair.prepared.of_shape("asymmetry", lambda: asymmetry(pair.prepared.surface))

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuescope.metrics.groups import Values
-from cuescope.metrics.groups.appearance import Picture, compare
-from cuescope.metrics.groups.geometry import distance_scores
+from cuescope.metrics.groups import Measure, Values, score_group
+from cuescope.metrics.groups.appearance import LPIPS, PSNR, SSIM, Picture, compare
+from cuescope.metrics.groups.geometry import CHAMFER, SHARE, distance_scores
 from cuescope.metrics.pair import Pair
 from cuescope.scene.kernels.nearest import nearest
 from cuescope.scene.kernels.raster import View, rasterise
@@ -25,6 +25,18 @@ class _Seen(NamedTuple):
         return cls(view.depth, points, point_tree(points) if len(points) else None)
 
 
+@score_group(
+    version=1,
+    columns={
+        "visible_chamfer": CHAMFER,
+        "visible_fscore@": SHARE,
+        "visible_psnr": PSNR,
+        "visible_ssim": SSIM,
+        "visible_lpips": LPIPS,
+        "visible_coverage": SHARE,
+        "absrel": Measure(False, low=0),
+    },
+)
 def scores(pair: Pair) -> Values:
     camera, truth, settings = pair.camera, pair.prepared, pair.settings
     if camera is None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuescope.metrics.align.rotations import affine, inverse, moved, turns
-from cuescope.metrics.groups import Values
+from cuescope.metrics.groups import Measure, Values, score_group
 from cuescope.metrics.pair import Pair, Placed
 from cuescope.scene.kernels import kernel
 from cuescope.scene.kernels.rays import crossings
@@ -32,6 +32,7 @@ class _Volume(NamedTuple):
     inside: NDArray[np.bool_]
 
 
+@score_group(version=1, columns={"iou": Measure(True, 0, 1)}, uses_colour=False)
 def scores(pair: Pair) -> Values:
     def truth_at(spacing: float) -> _Volume:
         return pair.prepared.of_shape(

@@ -1,6 +1,7 @@
 """LPIPS with the VGG16 backbone, and how alike a model's intermediate views are to DINOv2."""
 
 import importlib.util
+import io
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
@@ -26,7 +27,6 @@ _SPARE_SHARE = 0.3
 STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 _HEADS_DIGEST = "a78928a0af1e5f0fcb1f3b9e8f8c3a2a"
-_HEADS = ((6001, 64), (5481, 128), (6265, 256), (3425, 512), (1369, 512))  # each one's offset and channels
 _GPU_BATCH = 4
 _TINY = 1e-10
 Features = list[torch.Tensor]
@@ -115,12 +115,13 @@ def vgg_backbone() -> dict[str, torch.Tensor]:
 
 
 def lpips_heads() -> list[torch.Tensor]:
-    """The linear layers that the lpips package ships. Its file is a pickle, so the numbers are read in place."""
+    """The linear layers that the lpips package ships. Its file is a pickle, so only the known bytes are loaded."""
     package = importlib.util.find_spec("lpips")
     data = (Path(package.origin).parent / "weights/v0.1/vgg.pth").read_bytes() if package and package.origin else b""
     if digest_bytes(data) != _HEADS_DIGEST:
         raise PrerequisiteError("LPIPS needs the linear layers of lpips 0.1.4: pip install lpips==0.1.4")
-    return [torch.tensor(np.frombuffer(data, "<f4", count, offset).tolist()) for offset, count in _HEADS]
+    layers = torch.load(io.BytesIO(data), map_location="cpu", weights_only=False)  # too old a format for True
+    return [layers[f"lin{stage}.model.1.weight"] for stage in range(len(STAGES))]
 
 
 @cache

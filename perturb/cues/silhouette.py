@@ -35,10 +35,10 @@ def grown(image: Pixels, context: Context, *, pixels: Width = 10, rim: Colour = 
 )
 def blocky(image: Pixels, context: Context, *, pixels: Width = 5, rim: Colour = "black") -> Pixels:
     """The mask grown to whole squares of a grid, so that its outline has axis-aligned steps."""
-    side, size = math.ceil(pixels * context.scale), len(image)
-    starts = np.arange(0, size, side)
-    touched = np.maximum.reduceat(np.maximum.reduceat(image[..., 3], starts, axis=1), starts, axis=0) > 0
-    return _over_rim(image, (touched * np.uint8(255)).repeat(side, axis=1).repeat(side, axis=0)[:size, :size], rim)
+    side, (height, width) = math.ceil(pixels * context.scale), image.shape[:2]
+    rows, columns = np.arange(0, height, side), np.arange(0, width, side)
+    touched = np.maximum.reduceat(np.maximum.reduceat(image[..., 3], columns, axis=1), rows, axis=0) > 0
+    return _over_rim(image, (touched * np.uint8(255)).repeat(side, axis=1).repeat(side, axis=0)[:height, :width], rim)
 
 
 def _over_rim(image: Pixels, alpha: Pixels, rim: str) -> Pixels:

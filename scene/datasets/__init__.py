@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cuescope.base.digest import digest_of, seed_of
+from cuescope.base.text import read_text
 from cuescope.scene.datasets.selection import MAX_GENERATED, DatasetEntry, known_names, listed_names, select
 from cuescope.scene.datasets.sources import FileObject, ObjectSource, ProceduralObject, ZeroverseObject
 from cuescope.scene.errors import InputError, unknown
@@ -77,7 +78,7 @@ def _folder_objects(folder: Path, entry: DatasetEntry) -> list[ObjectSource]:
 
 def _category(path: Path, folder: Path) -> str | None:
     if is_gso(path) and (metadata := path.absolute().parents[1] / "metadata.pbtxt").is_file():
-        stated = _GSO_CATEGORY.search(metadata.read_text("utf-8", "replace"))
+        stated = _GSO_CATEGORY.search(read_text(metadata, errors="replace"))
         return stated[1] if stated else None
     *above, _ = object_place(path, folder)
     return above[-1] if above else None

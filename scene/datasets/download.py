@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import filelock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from cuescope.base.digest import digest_file, digest_of
 from cuescope.base.storage import write_atomically
+from cuescope.base.text import read_text
+from cuescope.base.validation import validating
 from cuescope.scene.datasets.catalogues import CATALOGUES, TOYS4K, Catalogue, CatalogueItem
 from cuescope.scene.datasets.transfer import DownloadError, PassingError, Transfers
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown
@@ -38,12 +40,8 @@ class Manifest(BaseModel):
 
     @classmethod
     def read(cls, path: Path, dataset: str) -> Self:
-        try:
-            manifest = cls.model_validate_json(path.read_text("utf-8-sig"))
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from error
-        except (ValidationError, UnicodeError) as error:
-            raise InputError(f"{path} is damaged, or was not written by `harness data get`") from error
+        with validating(f"{path} is damaged, or was not written by `harness data get`"):
+            manifest = cls.model_validate_json(read_text(path))
         if manifest.dataset != dataset:
             raise InputError(f"{path} belongs to the data set {manifest.dataset!r}, not to {dataset!r}")
         return manifest

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from cuescope.base.digest import digest_of
 from cuescope.base.storage import cache_folder, write_atomically
+from cuescope.base.text import read_text
 from cuescope.scene.datasets.sources import ObjectSource
 from cuescope.scene.errors import InputError, MeshError, unknown
 from cuescope.scene.files import Axis
@@ -99,11 +100,7 @@ def known_names(names: Iterable[str], objects: Sequence[ObjectSource]) -> set[st
 
 
 def listed_names(path: Path) -> list[str]:
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{path} cannot be read as a list of names in UTF-8: {error}") from error
-    return [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+    return [line.strip() for line in read_text(path).splitlines() if line.strip() and not line.startswith("#")]
 
 
 def select(ordered: Sequence[ObjectSource], entry: DatasetEntry) -> tuple[ObjectSource, ...]:

@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cuescope.base.text import as_utf8
 from cuescope.scene.errors import InputError, MeshError, unknown
 from cuescope.scene.files.assembly import MAX_FILE_BYTES, check_limit, checked
 from cuescope.scene.files.blend import read_blend
-from cuescope.scene.files.folders import MESH_SUFFIXES, find_meshes, is_gso
-from cuescope.scene.files.from_trimesh import convert
+from cuescope.scene.files.folders import MESH_SUFFIXES, TEXT_SUFFIXES, find_meshes, is_gso
 from cuescope.scene.files.glb_writer import mesh_to_glb
 from cuescope.scene.files.gltf import read_gltf
+from cuescope.scene.files.memory import convert
 from cuescope.scene.files.obj import read_obj
 from cuescope.scene.files.off import read_off
 from cuescope.scene.files.ply import read_ply
@@ -29,7 +30,7 @@ __all__ = [
     "find_meshes",
     "load_mesh",
     "mesh_from_glb",
-    "mesh_from_trimesh",
+    "mesh_from_memory",
     "mesh_to_glb",
     "upright",
     "usual_up",
@@ -69,7 +70,8 @@ def load_mesh(path: Path | str, *, up: str | None = None, colour: bool = True) -
     with _blaming(str(path)):
         if suffix not in _READERS:
             raise MeshError(unknown("mesh format", suffix, MESH_SUFFIXES))
-        mesh = checked(_READERS[suffix](_not_empty(read_limited(path)), path, colour))
+        data = _not_empty(read_limited(path))
+        mesh = checked(_READERS[suffix](as_utf8(data) if suffix in TEXT_SUFFIXES else data, path, colour))
     return mesh if up == "y" else mesh.transformed(turn)
 
 
@@ -94,9 +96,11 @@ def mesh_from_glb(data: bytes, *, colour: bool = True) -> Mesh:
         return checked(read_gltf(_not_empty(data), None, colour))
 
 
-def mesh_from_trimesh(source: Any, *, colour: bool = True) -> Mesh:
-    """A copy of a trimesh.Trimesh or trimesh.Scene."""
-    with _blaming("the trimesh object"):
+def mesh_from_memory(source: Any, *, colour: bool = True) -> Mesh:
+    """From (vertices, faces) or (vertices, faces, sRGB colours), a server's Mesh, or trimesh's Trimesh or Scene."""
+    if isinstance(source, Mesh):
+        return source
+    with _blaming("the mesh in memory"):
         return checked(convert(source, colour))
 
 

@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 
 from cuescope.base.digest import digest_bytes, digest_of
 from cuescope.base.storage import cache_folder, write_atomically
+from cuescope.base.text import as_utf8
 from cuescope.scene.errors import MeshError
 from cuescope.scene.files import gltf_data, obj, ply
 from cuescope.scene.files.assembly import MAX_FILE_BYTES, check_limit
-from cuescope.scene.files.folders import locate
+from cuescope.scene.files.folders import TEXT_SUFFIXES, locate
 from cuescope.scene.files.textures import read_limited
 
-_VERSION = 1
+_VERSION = 2  # of what is remembered; no cache key holds it
 _SETTLED_NANOSECONDS = 3 * 10**9  # a younger file could change again within one tick of a coarse clock
 _NAMES: dict[str, Callable[[bytes], list[str]]] = {
     ".glb": gltf_data.named_files,
@@ -84,6 +85,7 @@ def _stamp(path: Path) -> list[int]:
 
 def _names(data: bytes, kind: str) -> list[str]:
     try:
+        data = as_utf8(data) if kind in TEXT_SUFFIXES else data
         return named_in_blend(data) if kind == ".blend" else _NAMES[kind](data) if kind in _NAMES else []
     except Exception:  # the reader reports a damaged file, with its cause
         return []

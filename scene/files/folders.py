@@ -8,6 +8,7 @@ from pathlib import Path
 from cuescope.scene.errors import InputError
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl", ".off", ".blend")
+TEXT_SUFFIXES = (".obj", ".ply", ".off")  # they start with text, whose encoding can be told
 # Files and folders that say nothing about their object: the folder above names it.
 _PLAIN_STEMS = {"mesh", "model", "model_normalized", "object", "output", "result", "scene", "textured"}
 _PLAIN_FOLDERS = {"mesh", "meshes", "model", "models", "source"}

@@ -1,6 +1,5 @@
 """Wavefront OBJ, parsed with array operations a block of lines at a time."""
 
-import codecs
 import os
 import re
 from collections import defaultdict
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cuescope.base.text import as_utf8
 from cuescope.scene.errors import MeshError, unknown
 from cuescope.scene.files.assembly import MAX_FACES, MAX_VERTICES, check_indices, check_limit, no_surface, unshared
 from cuescope.scene.files.folders import is_gso, locate
@@ -71,7 +71,7 @@ def read_materials(libraries: Sequence[str], used: Sequence[str | None], obj: Pa
 def _parse(data: bytes) -> dict[str, _Statements]:
     materials: dict[str, _Statements] = {}
     current: _Statements = {}
-    for line in data.removeprefix(codecs.BOM_UTF8).splitlines():
+    for line in as_utf8(data).splitlines():
         keyword, value, *_ = [*map(os.fsdecode, line.strip().split(maxsplit=1)), "", ""]
         if keyword == "newmtl":
             current = materials[value] = {}
@@ -129,7 +129,6 @@ def read_obj(data: bytes, path: Path, colour: bool) -> Mesh:
 
 def plain_lines(data: bytes) -> bytes:
     """The text with one statement a line, whatever system wrote it."""
-    data = data.removeprefix(codecs.BOM_UTF8)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"\\" in data:

@@ -1,6 +1,5 @@
 """OFF as text, with colours on vertices (COFF) or faces."""
 
-import codecs
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ _HEADER = re.compile(rb"\s*(C?)(N?)OFF\s*(\d+)\s+(\d+)[^\n]*\n")  # ModelNet has
 
 
 def read_off(data: bytes, path: Path, colour: bool) -> Mesh:
-    data = re.sub(rb"#.*", b"", data.removeprefix(codecs.BOM_UTF8)) + b"\n"
+    data = re.sub(rb"#.*", b"", data) + b"\n"
     header = _HEADER.match(data)
     if not header:
         raise MeshError("not an OFF file: it does not start with OFF, COFF or NOFF and its counts")

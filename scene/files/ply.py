@@ -1,6 +1,5 @@
 """PLY, as text or binary, with colours on vertices or faces, or textures."""
 
-import codecs
 import os
 import re
 import struct
@@ -105,7 +104,7 @@ def _first_of(values: _Values, spellings: tuple[tuple[str, ...], ...]) -> NDArra
 
 
 def _header(data: bytes) -> tuple[str, dict[str, _Element], int]:
-    if data[:6].removeprefix(codecs.BOM_UTF8)[:3].lower() != b"ply":
+    if data[:3].lower() != b"ply":
         raise MeshError("not a PLY file: it does not start with 'ply'")
     end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", data[: 2**20])
     if not end:

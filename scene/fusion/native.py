@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cuescope.base.extras import require_extra
 from cuescope.scene.errors import PrerequisiteError
 from cuescope.scene.mesh import Floats, Indices, Mesh, Singles
 
@@ -17,10 +18,9 @@ _INSTALL = (
 
 def require_open3d() -> Any:
     """The open3d module."""
+    require_extra("fusion", "Fusion or refinement")
     try:
         import open3d
-    except ModuleNotFoundError as error:
-        raise PrerequisiteError(f"fusion and refinement need Open3D ({error}). Run `pip install open3d`.") from error
     except (ImportError, OSError) as error:
         library = re.search(r"(\S+): cannot open shared object file", str(error))
         cause = f"lacks the system library {library[1]}" if library else f"cannot be loaded ({error})"

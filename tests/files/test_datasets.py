@@ -12,7 +12,7 @@ from cuescope.scene.colour import to_srgb_bytes
 from cuescope.scene.datasets import PROCEDURAL_KINDS, DatasetEntry, open_dataset
 from cuescope.scene.datasets.selection import is_trivial
 from cuescope.scene.errors import InputError, MeshError
-from cuescope.scene.files import find_meshes, fingerprint, mesh_from_trimesh
+from cuescope.scene.files import find_meshes, fingerprint, mesh_from_memory
 from support.mesh_files import Gltf, area, area_vectors, corners, gso_files, png, volume, write_files
 
 BARE = "v 0 0 0\nv 1 0 0\nv 0 5 0\nf 1 2 3\n"
@@ -139,8 +139,8 @@ def test_trivial_shapes(tmp_path):
     make = trimesh.creation
     sheet = trimesh.Trimesh([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]], [[0, 1, 2], [1, 3, 2]])
     for shape in (make.box((3, 0.2, 1)), make.icosphere(), make.cylinder(1, 3), sheet):
-        assert is_trivial(mesh_from_trimesh(shape))
-    assert not is_trivial(mesh_from_trimesh(make.annulus(0.8, 1, 0.01)))
+        assert is_trivial(mesh_from_memory(shape))
+    assert not is_trivial(mesh_from_memory(make.annulus(0.8, 1, 0.01)))
     make.box().export(tmp_path / "box.stl")
     make.torus(1, 0.3).export(tmp_path / "ring.stl")
     for _ in range(2):

@@ -8,7 +8,7 @@ import trimesh
 
 from cuescope.scene.colour import to_linear, to_srgb_bytes
 from cuescope.scene.errors import InputError, MeshError
-from cuescope.scene.files import load_mesh, mesh_from_trimesh
+from cuescope.scene.files import load_mesh, mesh_from_memory
 from support.mesh_files import TRIANGLE, Gltf, area, corners, png, volume, write_files
 
 COLOURS = np.uint8([[255, 128, 0], [10, 60, 200], [1, 1, 1]])
@@ -35,7 +35,7 @@ def test_one_coloured_mesh_in_every_format(tmp_path):
         "a.off": f"COFF\n3 1 0\n{rows}3 0 1 2",
         "a.glb": document.glb(),
     }
-    for mesh in [mesh_from_trimesh(source), *(load(tmp_path, name, data) for name, data in files.items())]:
+    for mesh in [mesh_from_memory(source), *(load(tmp_path, name, data) for name, data in files.items())]:
         assert np.array_equal(to_srgb_bytes(mesh.vertex_colours), COLOURS)
         assert not mesh.materials
 
@@ -108,12 +108,12 @@ def test_refusals(tmp_path):
     with pytest.raises(InputError, match="unknown up axis 'w'"):
         load_mesh(tmp_path / "a.fbx", up="w")
     with pytest.raises(MeshError, match="point cloud"):
-        mesh_from_trimesh(trimesh.PointCloud(TRIANGLE))
+        mesh_from_memory(trimesh.PointCloud(TRIANGLE))
 
 
 def test_a_trimesh_scene_is_flattened():
     scene = trimesh.Scene()
     scene.add_geometry(trimesh.creation.box(), transform=np.diag([-2.0, 1, 1, 1]))
     scene.add_geometry(trimesh.creation.box(), transform=trimesh.transformations.translation_matrix([9, 0, 0]))
-    mesh = mesh_from_trimesh(scene)
+    mesh = mesh_from_memory(scene)
     assert (volume(mesh), mesh.vertices[:, 0].max()) == pytest.approx((3, 9.5))

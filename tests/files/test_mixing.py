@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuescope.scene.datasets import DatasetEntry, open_dataset
-from cuescope.scene.files import mesh_from_trimesh
+from cuescope.scene.files import mesh_from_memory
 from cuescope.scene.files.assembly import joined, unshared
 from cuescope.scene.mesh import Material
 from cuescope.scene.mixing import mix_cube, mix_halves, mix_octants
@@ -17,7 +17,7 @@ RED, BLUE = Material((1, 0, 0)), Material((0, 0, 1))
 
 
 def painted(shape, material=RED):
-    return replace(mesh_from_trimesh(shape), materials=(material,))
+    return replace(mesh_from_memory(shape), materials=(material,))
 
 
 def cube(side, material=RED):

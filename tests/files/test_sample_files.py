@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from cuescope.scene.base_colour import base_colour
 from cuescope.scene.errors import MeshError
-from cuescope.scene.files import find_meshes, load_mesh, mesh_from_glb, mesh_from_trimesh, mesh_to_glb
+from cuescope.scene.files import find_meshes, load_mesh, mesh_from_glb, mesh_from_memory, mesh_to_glb
 from support.mesh_files import area, corners, volume
 
 FACES = {
@@ -52,7 +52,7 @@ def test_shapes_agree_with_trimesh(data, name):
 
 @pytest.mark.parametrize("name", ["generated/trellis_tiger/mesh.glb", "toys/Fox.glb"])
 def test_a_trimesh_scene_has_the_files_colours(data, name):
-    converted = mesh_from_trimesh(trimesh.load_scene(data / name, process=False))
+    converted = mesh_from_memory(trimesh.load_scene(data / name, process=False))
     assert np.abs(centre_colours(converted).astype(int) - centre_colours(load_mesh(data / name))).max() <= 1
 
 
@@ -71,7 +71,7 @@ def test_a_scans_corners_agree_with_trimesh(data, name):
     assert np.array_equal(corners(ours), theirs.triangles)
     assert np.allclose(ours.uv[ours.faces] * [1, -1] + [0, 1], theirs.visual.uv[theirs.faces], atol=1e-6)
     with pytest.raises(MeshError, match="did not find its texture"):
-        mesh_from_trimesh(theirs)
+        mesh_from_memory(theirs)
 
 
 def test_the_packed_pirate_is_the_plain_one(data):

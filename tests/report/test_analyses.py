@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from cuescope.harness.lock import LockedColumn
 from cuescope.harness.statistics.analysis import analyse
 from cuescope.harness.statistics.comparisons import cues_of
 from support.synthetic_runs import COLUMNS, lock_of, run_of_rows, synthetic_run, with_status
@@ -144,3 +145,11 @@ def test_failures_are_grouped_by_cause():
     failures = analyse(run_of_rows(rows)).failures
     expected = [(2, errors[0], True), (1, "no surface", True), (1, "cut off", False)]
     assert failures.select("rows", "example", "model_at_fault").rows() == expected
+
+
+def test_a_declared_range_clips_whatever_the_scores_name():
+    run = run_of_rows({"object": str(value), "fscore@0.01": value} for value in (0.01, 0.5, 0.99))
+    declared = LockedColumn(name="fscore@0.01", group="mine", higher_is_better=True, low=-0.25, high=1.5, decimals=3)
+    run.lock.columns = [declared if each.name == declared.name else each for each in run.lock.columns]
+    mean = only(analyse(run).means, kind="original", metric="fscore@0.01")
+    assert (mean["low"], mean["high"]) == (-0.25, 1.5)
