@@ -13,8 +13,8 @@ import trimesh
 from mesh_pairs import load_upright
 
 from cuescope.metrics import Settings, Truth, score_prediction
-from cuescope.scene.fusion.cage import CLEARANCE, cage_on, fitted, wrapping
 from cuescope.scene.fusion.native import SurfaceQueries
+from cuescope.scene.fusion.refinement import CLEARANCE, cage_on, fitted, wrapping
 from cuescope.scene.mesh import Mesh
 
 CELL = 0.0125

@@ -5,9 +5,8 @@ import argparse
 import numpy as np
 from scipy.sparse import csr_array
 
-from cuescope.harness.statistics.bootstrap import estimate, estimate_unpaired
+from cuescope.harness.statistics.bootstrap import Samples, estimate, estimate_unpaired, with_holm
 from cuescope.harness.statistics.panel import widening
-from cuescope.harness.statistics.tabulate import Samples, with_holm
 
 # Each has mean zero.
 ERRORS = {

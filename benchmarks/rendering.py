@@ -21,14 +21,14 @@ from cuescope.base.digest import digest_of
 from cuescope.perturb import DEFAULT_SAMPLES, Library, Scene, Shot, render_inputs, resolve_conditions
 from cuescope.perturb.apply import scene_of
 from cuescope.scene.camera import Camera
-from cuescope.scene.datasets.sources import FileObject
+from cuescope.scene.datasets.selection import FileObject
 from cuescope.scene.files import usual_up
 from cuescope.scene.images import find_images
 from cuescope.scene.mesh import Pixels
 from cuescope.scene.render import cycles_tracer, mitsuba_tracer
 from cuescope.scene.render.batch import lit_image
-from cuescope.scene.render.coverage import Coverage, coverage_of
 from cuescope.scene.render.lighting import light_sources
+from cuescope.scene.render.parts import Coverage, coverage_of
 
 CONDITIONS = resolve_conditions(["texture", "lighting", "perspective"])
 RESOLUTION, BAND, CONVERGED = 512, np.s_[252:260], 1024

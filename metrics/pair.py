@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from cuescope.metrics.align.icp import scales_of
 from cuescope.metrics.align.near_ties import choose_pose
 from cuescope.metrics.align.rotations import inverse, moved
-from cuescope.metrics.align.search import Alignment, align
+from cuescope.metrics.align.search import Alignment, align, scales_of
 from cuescope.metrics.surface import PREDICTION_SEED, Surface
 from cuescope.metrics.truth import Truth
 from cuescope.scene.camera import Camera

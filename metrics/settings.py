@@ -22,13 +22,13 @@ Length = Annotated[float, Field(gt=0, le=2)]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    groups: tuple[str, ...] = Field(("geometry", "visible", "symmetry"), min_length=1)
-    points: int = Field(10_000, ge=100, le=1_000_000)
-    thresholds: tuple[Length, ...] = Field((0.01, 0.02, 0.05, 0.1, 0.2), min_length=1)
+    groups: tuple[str, ...] = Field(default=("geometry", "visible", "symmetry"), min_length=1)
+    points: int = Field(default=10_000, ge=100, le=1_000_000)
+    thresholds: tuple[Length, ...] = Field(default=(0.01, 0.02, 0.05, 0.1, 0.2), min_length=1)
     align: Literal["rigid", "uniform", "axes", "none"] = "rigid"
     remove_inner: bool = True
-    resolution: int = Field(512, ge=16, le=4096)
-    elevations: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = Field((0.0, 30.0), min_length=1)
+    resolution: int = Field(default=512, ge=16, le=4096)
+    elevations: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = Field(default=(0.0, 30.0), min_length=1)
     lpips: bool = True
     symmetry_threshold: Length = 0.01
 

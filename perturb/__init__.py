@@ -23,11 +23,10 @@ from cuescope.perturb.shot import (
     load_styles,
     shot_seed,
 )
-from cuescope.scene.render import DEFAULT_SAMPLES, RENDERERS, Scene, check_renderer
+from cuescope.scene.render import DEFAULT_SAMPLES, Scene, check_renderer
 
 __all__ = [
     "DEFAULT_SAMPLES",
-    "RENDERERS",
     "CameraRanges",
     "Condition",
     "Context",

@@ -24,7 +24,8 @@ from cuescope.scene.errors import InputError
 from cuescope.scene.files.memory import as_array
 from cuescope.scene.images import find_images
 from cuescope.scene.mesh import Mesh, Pixels
-from cuescope.scene.render import Scene, check_renderer, render
+from cuescope.scene.render import Scene, check_renderer
+from cuescope.scene.render.batch import render
 from cuescope.scene.render.lighting import LightSource, light_sources
 
 Objects = str | os.PathLike[str] | Mapping[str, Any]  # a folder of meshes, or an entry of a study's `objects:`

@@ -13,7 +13,8 @@ from cuescope.perturb.registry import Stage, Step
 from cuescope.perturb.shot import Context, CueError, EditRequest, Library, Shot
 from cuescope.scene.camera import Camera
 from cuescope.scene.mesh import Mesh, Pixels
-from cuescope.scene.render import Scene, render
+from cuescope.scene.render import Scene
+from cuescope.scene.render.batch import render
 from cuescope.scene.render.lighting import environment
 
 

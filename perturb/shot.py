@@ -70,8 +70,8 @@ _Elevations = Annotated[tuple[_Elevation, _Elevation], BeforeValidator(_as_range
 class CameraRanges(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     azimuth: _Azimuths = (0.0, 360.0)
     elevation: _Elevations = (0.0, 30.0)
-    fov: float = Field(40.0, ge=1, le=150)
-    fill: float = Field(0.75, gt=0, le=1)
+    fov: float = Field(default=40.0, ge=1, le=150)
+    fill: float = Field(default=0.75, gt=0, le=1)
 
     def draw(self, seed: int) -> Camera:
         return draw_camera(seed, self.azimuth, self.elevation, self.fov, self.fill)
@@ -80,15 +80,15 @@ class CameraRanges(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 class ImageSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     """The keys of a study that decide its images, apart from the objects and cues."""
 
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     lighting: Path | None = None
     textures: Path | None = None
     styles: Path | None = None
-    resolution: int = Field(512, ge=32, le=MOST_RESOLUTION)
-    views: int = Field(1, ge=1)
+    resolution: int = Field(default=512, ge=32, le=MOST_RESOLUTION)
+    views: int = Field(default=1, ge=1)
     camera: CameraRanges = CameraRanges()
     renderer: Literal["mitsuba", "blender"] = "mitsuba"
-    samples: int = Field(DEFAULT_SAMPLES, ge=1, le=65_536)
+    samples: int = Field(default=DEFAULT_SAMPLES, ge=1, le=65_536)
 
     def shot(self, source: ObjectSource, view: int, lights: Sequence[LightSource]) -> Shot:
         """The seeded draw of camera and light."""

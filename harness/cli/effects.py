@@ -12,8 +12,8 @@ from cuescope.harness.lock import LockedColumn
 from cuescope.harness.results import Run
 from cuescope.harness.statistics import display
 from cuescope.harness.statistics.baselines import means_table
+from cuescope.harness.statistics.bootstrap import ENOUGH_OBJECTS
 from cuescope.harness.statistics.panel import main_column, panels_of
-from cuescope.harness.statistics.tabulate import ENOUGH_OBJECTS
 
 _MODELS_IN_80_COLUMNS = 2
 

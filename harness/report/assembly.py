@@ -8,23 +8,20 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cuescope.harness.report import effect_tables, score_tables
+from cuescope.harness.report import effect_tables, figures, score_tables
 from cuescope.harness.report.combining import Combined
-from cuescope.harness.report.drill_down import LONGEST_ERROR, write_drill_down
-from cuescope.harness.report.figures import curves, grids, radars
-from cuescope.harness.report.figures.drawing import Saved, house_style, ink_on, save
-from cuescope.harness.report.findings import findings
+from cuescope.harness.report.drawing import Saved, house_style, ink_on, save
 from cuescope.harness.report.folder import INDEX, ReportFolder
-from cuescope.harness.report.methods import methods_paragraph
+from cuescope.harness.report.gallery import LONGEST_ERROR, write_drill_down
+from cuescope.harness.report.prose import findings, methods_paragraph
 from cuescope.harness.report.published import Comparison, comparison
-from cuescope.harness.report.table import Table, as_latex, capitalised, escaped
-from cuescope.harness.report.view import DatasetView, slug_of
+from cuescope.harness.report.table import DatasetView, Table, as_latex, capitalised, escaped, slug_of
 from cuescope.harness.results import OK, PENDING
 from cuescope.harness.spreadsheet import write_csv
 from cuescope.harness.statistics import display
 from cuescope.harness.statistics.analysis import Analysis, analyse
+from cuescope.harness.statistics.bootstrap import AMPLE_OBJECTS, ENOUGH_OBJECTS
 from cuescope.harness.statistics.panel import panels_of
-from cuescope.harness.statistics.tabulate import AMPLE_OBJECTS, ENOUGH_OBJECTS
 
 _MOST_CAUSES = 30
 _templates = Environment(
@@ -101,17 +98,17 @@ def _section(view: DatasetView, folder: ReportFolder) -> PageSection:
         markup = _templates.get_template("heat_map.html").render(table=table, protocol=display.protocol_of(view.lock))
         folder.provide(f"data/effects-{view.slug}-{number}.js", markup)
     drawings = {
-        "radars": [*radars.quality(view), *radars.robustness(view)],
-        "effects": grids.heat_maps(view, tables["effects"]),
-        "curves": curves.strength_curves(view),
-        "correlations": grids.correlation_matrices(view),
+        "radars": [*figures.quality(view), *figures.robustness(view)],
+        "effects": figures.heat_maps(view, tables["effects"]),
+        "curves": figures.strength_curves(view),
+        "correlations": figures.correlation_matrices(view),
     }
-    figures = {place: [save(drawing, folder) for drawing in each] for place, each in drawings.items()}
+    saved = {place: [save(drawing, folder) for drawing in each] for place, each in drawings.items()}
     correlations = view.rows(analysis.correlations).drop_nulls("rho").filter(pl.col("cue") != pl.col("other"))
     kinds = correlations.group_by("model", maintain_order=True).agg(pl.col("baselines").n_unique())
     lacking = kinds.filter(pl.col("baselines") == 1)["model"].to_list()
     sentences = {model: findings(view, model) for model in view.models}
-    return PageSection(view, sentences, tables, differences, figures, published, lacking)
+    return PageSection(view, sentences, tables, differences, saved, published, lacking)
 
 
 def _export(table: Table, analysis: Analysis, folder: ReportFolder) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from cuescope.harness.lock import LockedColumn
-from cuescope.harness.report.figures.drawing import diverging, reach_of
-from cuescope.harness.report.table import Cell, Table, capitalised, distinct, estimate_cell, keyed
-from cuescope.harness.report.view import DatasetView, slug_of
+from cuescope.harness.report.drawing import diverging, reach_of
+from cuescope.harness.report.table import Cell, DatasetView, Table, capitalised, distinct, estimate_cell, keyed, slug_of
 from cuescope.harness.results import ORIGINAL
 from cuescope.harness.statistics import display
 from cuescope.harness.statistics.display import Row, counted, percent, score, span, title_of

@@ -1,6 +1,6 @@
-"""A bounded sample of each cell's images and meshes.
+"""What the page loads when a cell is opened: its rows' scores, and a bounded sample of their images and meshes.
 
-Files are named after what they show, so a rebuild reuses them, even when the cache has lost their sources.
+Pictures are named after what they show, so a rebuild reuses them, even when the cache has lost their sources.
 """
 
 import base64
@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -20,7 +21,8 @@ from cuescope.harness.evidence import Evidence, ResultRow
 from cuescope.harness.lock import LockedColumn
 from cuescope.harness.report.combining import OWN_DATASET, OWN_MODEL, SOURCE, Combined
 from cuescope.harness.report.folder import ReportFolder
-from cuescope.harness.results import ORIGINAL
+from cuescope.harness.results import OK, ORIGINAL, PENDING
+from cuescope.harness.statistics.analysis import compared_columns
 from cuescope.harness.statistics.panel import Panel, State, main_column
 from cuescope.scene.base_colour import base_colour
 from cuescope.scene.colour import to_srgb_bytes
@@ -40,6 +42,7 @@ _MOST_TRIED_FOR_A_MESH = 100
 
 Pictures = dict[str, Any]
 Place = tuple[int, int]  # a condition, and an index into its objects, views and seeds
+LONGEST_ERROR = 400
 
 
 def small_image(pixels: Pixels, side: int = _SIDE) -> bytes:
@@ -196,3 +199,44 @@ def _sample(failed: list[int], ranked: list[int], size: int) -> list[int]:
     """The worst rows; given room, also a failure and a typical row."""
     typical = ranked[len(ranked) // 2 :][:1]
     return list(dict.fromkeys([*ranked[:1], *failed[:1], *typical, *ranked[:size], *failed[:size]]))[:size]
+
+
+def write_drill_down(combined: Combined, panels: dict[str, list[Panel]], folder: ReportFolder) -> None:
+    gallery = Gallery(combined, [panel for members in panels.values() for panel in members], folder)
+    columns = compared_columns(combined.run.lock)
+    for dataset, members in enumerate(panels.values()):
+        for model, panel in enumerate(members):
+            _write_cells(f"data/cells-{dataset}-{model}", panel, columns, gallery, folder)
+
+
+def _write_cells(
+    name: str, panel: Panel, columns: Sequence[LockedColumn], gallery: Gallery, folder: ReportFolder
+) -> None:
+    """`NAME.js` holds states and pictures, and `NAME-K.js` the K-th score. Rows are indexed by condition and place."""
+    problems = panel.results.select(
+        pl.when(~pl.col("status").is_in([OK, PENDING])).then(
+            pl.concat_str("status", pl.col("error").str.head(LONGEST_ERROR), separator=": ", ignore_nulls=True)
+        )
+    ).to_series()
+    rows = panel.row_numbers.reshape(len(panel.conditions), -1)
+    troubled = np.argwhere((rows >= 0) & problems.is_not_null().to_numpy()[rows])
+    content = {
+        "objects": panel.objects,
+        "draws": panel.draws,
+        "states": ["".join(map(str, each)) for each in panel.state.reshape(rows.shape).tolist()],
+        "errors": {f"{condition},{index}": problems[int(rows[condition, index])] for condition, index in troubled},
+        "pictures": {f"{condition},{index}": each for (condition, index), each in gallery.of(panel).items()},
+    }
+    folder.provide(f"{name}.js", content)
+    for number, column in enumerate(columns):
+        baselines = panel.baselines(column.name)
+        mixes = [index for index, condition in enumerate(panel.conditions) if condition.changes_shape]
+        values = {
+            "scores": _as_shown(panel.scores(column.name), column),
+            "mixBaselines": dict(zip(mixes, _as_shown(baselines[mixes], column), strict=True)),
+        }
+        folder.provide(f"{name}-{number}.js", values)
+
+
+def _as_shown(values: Floats, column: LockedColumn) -> list[Any]:
+    return [each.ravel().tolist() for each in np.round(values * column.display_scale, column.decimals + 2)]

@@ -8,10 +8,9 @@ from importlib.resources import files
 import polars as pl
 
 from cuescope.harness.lock import Lock
-from cuescope.harness.report.methods import alignment_sentence
+from cuescope.harness.report.prose import alignment_sentence
 from cuescope.harness.report.score_tables import DIAGNOSTICS, SYMMETRY, baseline_values, heading_of, paper_columns
-from cuescope.harness.report.table import Cell, Table, distinct, estimate_cell, keyed
-from cuescope.harness.report.view import DatasetView
+from cuescope.harness.report.table import Cell, DatasetView, Table, distinct, estimate_cell, keyed
 from cuescope.harness.results import ORIGINAL
 from cuescope.harness.statistics.analysis import PAPER_THRESHOLD
 from cuescope.harness.statistics.display import counted, score, title_of

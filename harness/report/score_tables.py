@@ -6,8 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from cuescope.harness.lock import Lock, LockedColumn
-from cuescope.harness.report.table import Cell, Table, capitalised, estimate_cell, keyed
-from cuescope.harness.report.view import DatasetView
+from cuescope.harness.report.table import Cell, DatasetView, Table, capitalised, estimate_cell, keyed
 from cuescope.harness.results import ORIGINAL
 from cuescope.harness.statistics import display
 from cuescope.harness.statistics.analysis import PAPER_THRESHOLD, Analysis

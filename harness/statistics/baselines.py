@@ -8,18 +8,19 @@ import numpy as np
 import polars as pl
 
 from cuescope.harness.lock import Lock, LockedColumn
-from cuescope.harness.statistics.bootstrap import estimate_unpaired, wilson
-from cuescope.harness.statistics.panel import Panel, generators, mean_of_known, per_object, shared
-from cuescope.harness.statistics.tabulate import (
+from cuescope.harness.statistics.bootstrap import (
     Samples,
     count_known,
     counts,
     estimate_columns,
+    estimate_unpaired,
     numbers,
     table_of,
     texts,
+    wilson,
     with_holm,
 )
+from cuescope.harness.statistics.panel import Panel, generators, mean_of_known, per_object, shared
 from cuescope.scene.mesh import Floats
 
 _SCHEMA = (

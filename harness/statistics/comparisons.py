@@ -10,9 +10,8 @@ from scipy.special import ndtri
 
 from cuescope.harness.lock import Lock, LockedColumn
 from cuescope.harness.results import ORIGINAL
-from cuescope.harness.statistics.bootstrap import ALPHA
+from cuescope.harness.statistics.bootstrap import ALPHA, Samples, counts, numbers, table_of, texts, with_holm
 from cuescope.harness.statistics.panel import Panel, generators, main_column, per_object, shared
-from cuescope.harness.statistics.tabulate import Samples, counts, numbers, table_of, texts, with_holm
 from cuescope.scene.mesh import Floats
 
 _UNLIT = "shading/original"

@@ -8,8 +8,8 @@ import polars as pl
 
 from cuescope.harness.lock import Lock
 from cuescope.harness.results import MODEL_FAILURES, OK, ORIGINAL, PENDING, Run
+from cuescope.harness.statistics.bootstrap import ENOUGH_OBJECTS, Samples, counts, numbers, table_of, texts, with_holm
 from cuescope.harness.statistics.panel import Panel, State, generators, mean_of_known, panels_of, per_object
-from cuescope.harness.statistics.tabulate import ENOUGH_OBJECTS, Samples, counts, numbers, table_of, texts, with_holm
 
 # A share of the received pixels: about 50 of 512 x 512, less than the weakest built-in cue changes.
 UNSEEN_BELOW = 0.0002

@@ -12,9 +12,8 @@ import polars as pl
 
 from cuescope.harness.lock import LockedCondition
 from cuescope.harness.results import ORIGINAL
-from cuescope.harness.statistics.bootstrap import estimate
+from cuescope.harness.statistics.bootstrap import AMPLE_OBJECTS, estimate
 from cuescope.harness.statistics.panel import Panel, State, per_object
-from cuescope.harness.statistics.tabulate import AMPLE_OBJECTS
 from cuescope.scene.mesh import Floats
 
 DEFAULT_MINIMUM = AMPLE_OBJECTS

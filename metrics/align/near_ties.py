@@ -5,9 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuescope.metrics.align.icp import MOTIONS, SOFTNESS, Fits, IcpLevel, costs_of, refine
 from cuescope.metrics.align.rotations import inverse, moved, pose_between, rotation_grid, turns
-from cuescope.metrics.align.search import ROTATIONS, Alignment, distinct
+from cuescope.metrics.align.search import (
+    MOTIONS,
+    ROTATIONS,
+    SOFTNESS,
+    Alignment,
+    Fits,
+    IcpLevel,
+    costs_of,
+    distinct,
+    refine,
+)
 from cuescope.metrics.surface import Surface
 from cuescope.metrics.surface.sampling import normals_of, thinned
 from cuescope.metrics.truth import Truth

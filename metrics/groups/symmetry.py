@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cuescope.metrics.align.icp import PLANE_MOTION, IcpLevel, refine
 from cuescope.metrics.align.rotations import best_apart, hemisphere, moved, pose_between
+from cuescope.metrics.align.search import PLANE_MOTION, IcpLevel, refine
 from cuescope.metrics.groups import Measure, Values, score_group
 from cuescope.metrics.pair import Pair
 from cuescope.metrics.surface import Surface

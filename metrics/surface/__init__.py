@@ -18,7 +18,7 @@ from cuescope.metrics.surface.sampling import (
 )
 from cuescope.scene.base_colour import base_colour
 from cuescope.scene.errors import MeshError
-from cuescope.scene.kernels.field import DistanceField
+from cuescope.scene.kernels.nearest import DistanceField
 from cuescope.scene.kernels.tree import Tree, point_tree, triangle_tree
 from cuescope.scene.mesh import Floats, Indices, Mesh, Singles
 from cuescope.scene.pieces import face_areas

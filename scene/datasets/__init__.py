@@ -6,8 +6,17 @@ from pathlib import Path
 
 from cuescope.base.digest import digest_of, seed_of
 from cuescope.base.text import read_text
-from cuescope.scene.datasets.selection import MAX_GENERATED, DatasetEntry, known_names, listed_names, select
-from cuescope.scene.datasets.sources import FileObject, ObjectSource, ProceduralObject, ZeroverseObject
+from cuescope.scene.datasets.selection import (
+    MAX_GENERATED,
+    DatasetEntry,
+    FileObject,
+    ObjectSource,
+    ProceduralObject,
+    ZeroverseObject,
+    known_names,
+    listed_names,
+    select,
+)
 from cuescope.scene.errors import InputError, unknown
 from cuescope.scene.files import MESH_SUFFIXES, find_meshes, usual_up
 from cuescope.scene.files.folders import checked_name, is_gso, object_place

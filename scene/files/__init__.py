@@ -17,24 +17,12 @@ from cuescope.scene.files.glb_writer import mesh_to_glb
 from cuescope.scene.files.gltf import read_gltf
 from cuescope.scene.files.memory import convert
 from cuescope.scene.files.obj import read_obj
-from cuescope.scene.files.off import read_off
+from cuescope.scene.files.off_stl import read_off, read_stl
 from cuescope.scene.files.ply import read_ply
-from cuescope.scene.files.stl import read_stl
 from cuescope.scene.files.textures import read_limited
 from cuescope.scene.mesh import Floats, Mesh
 
-__all__ = [
-    "MESH_SUFFIXES",
-    "READER_VERSION",
-    "Axis",
-    "find_meshes",
-    "load_mesh",
-    "mesh_from_glb",
-    "mesh_from_memory",
-    "mesh_to_glb",
-    "upright",
-    "usual_up",
-]
+__all__ = ["MESH_SUFFIXES", "find_meshes", "mesh_to_glb"]
 
 READER_VERSION = 1
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyzstd
+
 from cuescope.base.digest import digest_bytes, digest_of
 from cuescope.base.storage import cache_folder, write_atomically
 from cuescope.base.text import as_utf8
@@ -102,15 +104,12 @@ def named_in_blend(data: bytes) -> list[str]:
 
 
 def _unpacked(data: bytes) -> bytes:
-    import zstandard
-
     try:
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
         elif data.startswith(b"\x28\xb5\x2f\xfd"):
-            reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
-            data = reader.read(MAX_FILE_BYTES + 1)
-    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+            data = pyzstd.ZstdFile(io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error, pyzstd.ZstdError) as error:
         raise MeshError(f"damaged or cut off: it cannot be unpacked ({error})") from error
     check_limit(len(data), MAX_FILE_BYTES, "bytes once unpacked")
     if not data.startswith(b"BLENDER"):

@@ -29,14 +29,8 @@ _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 _IDENTITY = np.eye(4)
 _UNDERSTOOD = (
     *(DRACO, "EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_mesh_quantization"),
-    *(
-        "EXT_mesh_gpu_instancing",
-        "KHR_node_visibility",
-        "KHR_lights_",
-        "KHR_materials_",
-        "KHR_texture_",
-        "EXT_texture_",
-    ),
+    *("EXT_mesh_gpu_instancing", "KHR_node_visibility"),
+    *("KHR_lights_", "KHR_materials_", "KHR_texture_", "EXT_texture_"),
 )
 
 

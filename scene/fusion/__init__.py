@@ -6,19 +6,7 @@ from cuescope.scene.fusion.poisson import FUSION_VERSION, fuse
 from cuescope.scene.fusion.views import VIEW_COUNTS, VIEW_NAMES, OrthoView, render_views
 from cuescope.scene.mesh import Mesh
 
-__all__ = [
-    "FEWEST_FACES",
-    "FUSION_VERSION",
-    "MOST_FACES",
-    "REFINE_VERSION",
-    "VIEW_COUNTS",
-    "VIEW_NAMES",
-    "OrthoView",
-    "fuse",
-    "refine",
-    "render_views",
-    "require_open3d",
-]
+__all__ = ["FUSION_VERSION", "VIEW_COUNTS", "VIEW_NAMES", "OrthoView", "fuse", "render_views", "require_open3d"]
 
 REFINE_VERSION = 1
 FEWEST_FACES, MOST_FACES = 100, 200_000

@@ -1,13 +1,12 @@
 """Input images: a rasterised alpha and base colour, and light from a path tracer."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import version
 
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import InputError, unknown
-from cuescope.scene.mesh import Mesh, Pixels
+from cuescope.scene.mesh import Mesh
 from cuescope.scene.render.blender import BPY_VERSION, require_blender
 from cuescope.scene.render.lighting import Environment, Sun
 
@@ -42,12 +41,3 @@ def check_renderer(name: str) -> None:
     import_module("cuescope.scene.render.mitsuba_runtime")  # it reads the HDRIs for both
     if name == "blender":
         require_blender()
-
-
-def render(
-    scenes: Sequence[Scene], resolution: int, seed: int, renderer: str = "mitsuba", samples: int = DEFAULT_SAMPLES
-) -> list[Pixels | Exception]:
-    """Each scene's RGBA image, or the reason why it has none. An image does not depend on the other scenes."""
-    from cuescope.scene.render.batch import render_batch
-
-    return render_batch(scenes, resolution, seed, renderer, samples)

@@ -9,16 +9,17 @@ from cuescope.base.digest import digest_bytes
 from cuescope.scene.colour import to_srgb_bytes
 from cuescope.scene.errors import InputError
 from cuescope.scene.mesh import Pixels, Singles
-from cuescope.scene.render import Scene
-from cuescope.scene.render.coverage import Coverage, coverage_of
+from cuescope.scene.render import DEFAULT_SAMPLES, Scene
 from cuescope.scene.render.cycles_tracer import trace_all
+from cuescope.scene.render.parts import Coverage, coverage_of
 
 _LEAST_SHARE = 0.05  # of a pixel; the colour of less is mostly noise
 
 
-def render_batch(
-    scenes: Sequence[Scene], resolution: int, seed: int, renderer: str, samples: int
+def render(
+    scenes: Sequence[Scene], resolution: int, seed: int, renderer: str = "mitsuba", samples: int = DEFAULT_SAMPLES
 ) -> list[Pixels | Exception]:
+    """Each scene's RGBA image, or the reason why it has none. An image does not depend on the other scenes."""
     coverages: dict[object, Coverage] = {}
     outcomes: dict[int, Pixels | Exception] = {}
     for_cycles: dict[int, tuple[Scene, Coverage]] = {}

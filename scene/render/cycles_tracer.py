@@ -12,9 +12,8 @@ from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.mesh import Singles
 from cuescope.scene.render import BOUNCES, Scene
 from cuescope.scene.render.blender import BlenderError, run_script
-from cuescope.scene.render.coverage import Coverage
 from cuescope.scene.render.lighting import Environment, Sun
-from cuescope.scene.render.parts import parts_of
+from cuescope.scene.render.parts import Coverage, parts_of
 
 # Our Z, X and Y as Blender's X, Y and Z: upright, and with the panorama's columns where Blender looks for them.
 _AXES = [2, 0, 1]

@@ -10,11 +10,10 @@ from cuescope.scene.camera import Camera
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.mesh import Singles
 from cuescope.scene.render import BOUNCES, Scene
-from cuescope.scene.render.coverage import Coverage
 from cuescope.scene.render.denoise import PixelSamples, denoised
 from cuescope.scene.render.lighting import Environment, Sun
 from cuescope.scene.render.mitsuba_runtime import mitsuba as mi
-from cuescope.scene.render.parts import Part, parts_of
+from cuescope.scene.render.parts import Coverage, Part, parts_of
 
 # The size of a block bears on its seeds, and Mitsuba would choose it by the number of threads.
 _INTEGRATORS = (

@@ -15,11 +15,12 @@ from cuescope.scene.camera import Camera
 from cuescope.scene.colour import LINEAR_OF_BYTE
 from cuescope.scene.errors import InputError
 from cuescope.scene.mesh import Material, Mesh
-from cuescope.scene.render import Scene, render
-from cuescope.scene.render.coverage import coverage_of
+from cuescope.scene.render import Scene
+from cuescope.scene.render.batch import render
 from cuescope.scene.render.cycles_tracer import trace_all
 from cuescope.scene.render.lighting import Environment, Sun, directions
 from cuescope.scene.render.mitsuba_tracer import trace
+from cuescope.scene.render.parts import coverage_of
 from support.cues import BOX, CAMERA, RING, rendered, save_hdri, shot_of, solid
 
 WHITE_SKY = Environment(np.ones((8, 16, 3), np.float32))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from cuescope.scene.errors import InputError, MeshError
 from cuescope.scene.files import load_mesh
 from cuescope.scene.fusion import fuse, refine, render_views
-from cuescope.scene.fusion.cage import CLEARANCE, cage_on, wrapping
 from cuescope.scene.fusion.native import SurfaceQueries
+from cuescope.scene.fusion.refinement import CLEARANCE, cage_on, wrapping
 from cuescope.scene.mesh import Material, Mesh
 from cuescope.scene.sphere import normalised
 from support.fusing import box_distances, coloured_by_place

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from cuescope.harness.statistics import interval
-from cuescope.harness.statistics.bootstrap import estimate, estimate_unpaired
-from cuescope.harness.statistics.tabulate import with_holm
+from cuescope.harness.statistics.bootstrap import estimate, estimate_unpaired, with_holm
 
 samples = st.lists(st.integers(-1000, 1000).map(lambda value: value / 7), min_size=2, max_size=40).map(np.array)
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from cuescope.harness.report.findings import findings
-from cuescope.harness.report.methods import methods_paragraph
+from cuescope.harness.report.prose import findings, methods_paragraph
 from cuescope.harness.report.published import comparison, published_values
-from cuescope.harness.report.view import DatasetView, slug_of
+from cuescope.harness.report.table import DatasetView, slug_of
 from cuescope.harness.statistics.analysis import analyse
 from support.synthetic_runs import COLUMNS, column, synthetic_run, with_status
 

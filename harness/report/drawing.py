@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
 from cuescope.harness.report.folder import ReportFolder
-from cuescope.harness.report.view import DatasetView
+from cuescope.harness.report.table import DatasetView
 
 # Okabe and Ito's palette. Each model also has a marker of its own, for print in grey.
 MODEL_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
