@@ -25,24 +25,11 @@ for module in pkgutil.iter_modules(commands.__path__):
     importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if version:
         print(f"cuescope {importlib.metadata.version('cuescope')}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    pass
-
-
-class _StandardError(logging.Handler):
-    """Looks the stream up each time, since a progress display replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr)
 
 
 def main() -> None:
@@ -56,9 +43,10 @@ def main() -> None:
     signal.signal(signal.SIGINT, interrupt)
     signal.signal(signal.SIGTERM, interrupt)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a batch job's locale may lack our signs
-    logger = logging.getLogger("cuescope")
-    logger.addHandler(_StandardError())
-    logger.setLevel(logging.INFO)
+    assert logging.lastResort  # this handler looks up stderr each time, which a progress display replaces
+    for each in (logging.lastResort, logger := logging.getLogger("cuescope")):
+        each.setLevel(logging.INFO)
+    logger.addHandler(logging.lastResort)
     try:
         app(prog_name="harness")
     except BaseException as error:

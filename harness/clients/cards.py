@@ -1,6 +1,7 @@
 """Models' folders: what their model.yaml says, the known ones, and a new one from the template."""
 
 import logging
+import os
 import re
 from functools import cache
 from importlib.resources import files
@@ -63,6 +64,12 @@ class Card(_Strict):
     @property
     def is_known(self) -> bool:
         return self.name in known_models() and known_models()[self.name].folder == self.folder
+
+    @property
+    def image(self) -> str:
+        """An author's copy of a known model must not replace that model's image."""
+        prefix = os.environ.get("CUESCOPE_IMAGE_PREFIX") or "cuescope"
+        return f"{prefix}/{self.name}" if self.is_known else f"{prefix}/own/{self.name}"
 
     def log_notices(self) -> None:
         for notice in self.notices():

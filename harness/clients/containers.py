@@ -14,15 +14,7 @@ from pathlib import Path
 
 from cuescope.harness.clients.cards import Card
 from cuescope.harness.clients.endpoint import is_serving
-from cuescope.harness.clients.images import (
-    build_command,
-    build_image,
-    card_in_image,
-    docker_engine,
-    image_id,
-    image_name,
-    require_engine,
-)
+from cuescope.harness.clients.images import build_image, card_in_image, docker_engine, image_id, require_engine
 from cuescope.harness.clients.launcher import LOG_LINES, ChildServer, Launcher, Server, describe_status, with_log
 from cuescope.scene.errors import PrerequisiteError
 
@@ -58,10 +50,10 @@ class DockerLauncher(Launcher):
 
     def _built_image(self) -> str:
         card, image = self.entry.card(), self.entry.image or ""
-        if found := image_id(image_name(card) if card else image):
+        if found := image_id(card.image if card else image):
             return found
         if card:
-            start = f"Run `{build_command(card)}`, or `docker compose up {card.name}` in a checkout."
+            start = f"Run `harness build {card.name}`, or `docker compose up {card.name}` in a checkout."
             raise PrerequisiteError("\n".join([f"The image of {card.name} is not built. {start}", *card.notices()]))
         fetch = f"`docker pull {image}` or `harness build FOLDER --tag {image}`"
         raise PrerequisiteError(f"{self.entry.name}: there is no image {image} here. Get it with {fetch}.")
@@ -69,26 +61,24 @@ class DockerLauncher(Launcher):
 
 class _ContainerServer(ChildServer):
     def __init__(self, name: str, log: Path, image_id: str, inputs: Mapping[str, Path], gpu: str | None) -> None:
-        super().__init__(name, log)
-        self.image_id = image_id  # and not its tag, which could move before a restart
-        self._container = ""
-        self._started = 0
-        self._guard: subprocess.Popen[bytes] | None = None
         volume = os.environ.get("CUESCOPE_WEIGHTS_VOLUME") or "cuescope-weights"
         settings = {"HOST": "0.0.0.0", "ALLOW_INSECURE": "1", "ATTACHED": "1"}  # the port is published on loopback
-        self._arguments = ["--rm", "--interactive", "--init", "--shm-size=2g", f"--publish=127.0.0.1::{_PORT}/tcp"]
-        self._arguments += [f"--label=cuescope.harness={os.getpid()}", f"--volume={volume}:/weights"]
+        command = ["docker", "run", "--rm", "--interactive", "--init", f"--publish=127.0.0.1::{_PORT}/tcp"]
+        command += ["--shm-size=2g", f"--label=cuescope.harness={os.getpid()}", f"--volume={volume}:/weights"]
         for role, path in inputs.items():
             target = settings[role.upper()] = f"/inputs/{role}/{path.name}"
-            self._arguments.append(_mount(path, target))
+            command.append(_mount(path, target))
         if owner := _private_owner(inputs):
-            self._arguments.append(f"--user={owner}")
+            command.append(f"--user={owner}")
         if gpu is not None:
-            self._arguments.append(f"--gpus=device={gpu}")
-        self._arguments += [f"--env=CUESCOPE_{setting}={value}" for setting, value in settings.items()]
-        self._arguments += [*(f"--env={variable}" for variable in _PASSED_ON), image_id]
+            command.append(f"--gpus=device={gpu}")
+        command += [f"--env=CUESCOPE_{setting}={value}" for setting, value in settings.items()]
+        super().__init__(name, log, [*command, *(f"--env={variable}" for variable in _PASSED_ON)])
+        self.image_id = image_id  # and not its tag, which could move before a restart
+        self._container, self._started = "", 0
+        self._guard: subprocess.Popen[bytes] | None = None
 
-    def _prepare(self) -> tuple[list[str], None]:
+    def _prepare(self) -> list[str]:
         self._container, self._started = f"cuescope-{uuid.uuid4().hex[:12]}", int(time.time())
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "guard", self._container],
@@ -97,7 +87,7 @@ class _ContainerServer(ChildServer):
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        return ["docker", "run", f"--name={self._container}", *self._arguments], None
+        return [*self._command, f"--name={self._container}", str(self.image_id)]
 
     def _find_address(self) -> str | None:
         time.sleep(0.2)

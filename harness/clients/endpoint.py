@@ -176,7 +176,14 @@ class Endpoint:
         # The server enforces the timeout. The watchdog is for one that does not, or that hangs itself.
         patience = self._timeout + min(max(self._timeout, 5), 60)
         call = self._call = method(request, **self._within(self._load_timeout + 2 * patience))
-        watchdog, files = _Watchdog(patience, call.cancel), Assembly()
+
+        def watch() -> threading.Timer:
+            timer = threading.Timer(patience, call.cancel)
+            timer.daemon = True
+            timer.start()
+            return timer
+
+        watchdog, files = watch(), Assembly()
         try:
             if self._cancelled.is_set():
                 call.cancel()
@@ -185,17 +192,18 @@ class Endpoint:
                 if kind == "outcome":
                     return files, event.outcome
                 if files.empty:
-                    watchdog.restart()
+                    watchdog.cancel()
+                    watchdog = watch()
                 if kind == "chunk":
                     files.add(event.chunk)
         except grpc.RpcError as error:
-            if watchdog.expired:
+            if call.cancelled() and not self._cancelled.is_set():  # by the watchdog
                 raise self._after_silence() from error
             if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in error.details():
                 raise ModelFailure("invalid_mesh", f"a message was too large: {error.details()}") from error
             raise
         finally:
-            watchdog.stop()
+            watchdog.cancel()
             call.cancel()
         raise ServerUnavailable(f"{self._label} broke the contract: its reply ended without an outcome")
 
@@ -218,27 +226,3 @@ def _is_unavailable(error: BaseException) -> bool:
 
 def _sensible(seconds: float, default: float) -> float:
     return seconds if 0 < seconds < 1e6 else default
-
-
-class _Watchdog:
-    """Calls `alarm` unless it is restarted or stopped in time."""
-
-    def __init__(self, seconds: float, alarm: Callable[[], object]) -> None:
-        self.expired = self._stopped = False
-        self._touched = threading.Event()
-        threading.Thread(target=self._run, args=(seconds, alarm), daemon=True).start()
-
-    def restart(self) -> None:
-        self._touched.set()
-
-    def stop(self) -> None:
-        self._stopped = True
-        self._touched.set()
-
-    def _run(self, seconds: float, alarm: Callable[[], object]) -> None:
-        while self._touched.wait(seconds):
-            self._touched.clear()
-            if self._stopped:
-                return
-        self.expired = True
-        alarm()

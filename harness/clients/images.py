@@ -5,7 +5,6 @@ The `docker` package inspects, lists and removes. The command builds and starts,
 
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -77,16 +76,6 @@ def card_in_image(image: str) -> Card | None:
         return None
 
 
-def image_name(card: Card) -> str:
-    """An author's copy of a known model must not replace that model's image."""
-    prefix = os.environ.get("CUESCOPE_IMAGE_PREFIX") or "cuescope"
-    return f"{prefix}/{card.name}" if card.is_known else f"{prefix}/own/{card.name}"
-
-
-def build_command(card: Card) -> str:
-    return f"harness build {card.name if card.is_known else shlex.quote(str(card.folder))}"
-
-
 def build_image(card: Card, output: IO[Any], tag: str | None = None) -> str:
     """Builds from the checkout, an installed wheel or an author's folder alike, and returns the image's id."""
     require_engine(f"Building {card.name}", "Without it, use `harness serve`.")
@@ -98,7 +87,7 @@ def build_image(card: Card, output: IO[Any], tag: str | None = None) -> str:
     }
     with tempfile.TemporaryDirectory(prefix="cuescope-build-") as scratch:
         context, id_file = Path(scratch, "context"), Path(scratch, "id")
-        command = ["docker", "build", f"--tag={tag or image_name(card)}", f"--iidfile={id_file}", "--force-rm"]
+        command = ["docker", "build", f"--tag={tag or card.image}", f"--iidfile={id_file}", "--force-rm"]
         command += [f"--build-arg={argument}={value}" for argument, value in values.items() if value]
         command += [f"--file={_copy_context(card, context) / 'Dockerfile'}", str(context)]
         # An attestation holds the time, and would give an unchanged image a new id.

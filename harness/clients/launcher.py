@@ -18,6 +18,7 @@ from cuescope.harness.clients.replies import ServerUnavailable
 from cuescope.perturb.gallery import prepare_gallery
 from cuescope.scene.errors import InputError, PrerequisiteError
 
+LISTENING = re.compile(r"^listening on (\S+)\n", re.MULTILINE)
 LOG_LINES = 15
 
 _START_SECONDS = 300
@@ -50,12 +51,12 @@ class Server:
         """Ends it for good."""
 
 
-class ChildServer(Server, ABC):
+class ChildServer(Server):
     """One that a command of ours runs. It exits when its input closes, as that does even if the harness is killed."""
 
-    def __init__(self, name: str, log: Path) -> None:
+    def __init__(self, name: str, log: Path, command: list[str], environment: Mapping[str, str] | None = None) -> None:
         super().__init__("")
-        self._name, self._log = name, log
+        self._name, self._log, self._command, self._environment = name, log, command, environment
         self._process: subprocess.Popen[bytes] | None = None
         self._log_start = 0
         self._stopped = False
@@ -68,7 +69,7 @@ class ChildServer(Server, ABC):
             self._log.parent.mkdir(parents=True, exist_ok=True)
             with self._log.open("ab") as log:
                 self._log_start = log.tell()
-                command, environment = self._prepare()
+                command, environment = self._prepare(), self._environment
                 # In a session of its own, so that Ctrl-C reaches only the harness.
                 self._process = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
@@ -116,12 +117,13 @@ class ChildServer(Server, ABC):
     def _cause(self, status: int) -> str:
         return f"Its process {describe_status(status)}."
 
-    @abstractmethod
-    def _prepare(self) -> tuple[list[str], Mapping[str, str] | None]:
-        """The command and its environment."""
+    def _prepare(self) -> list[str]:
+        """The command for the next start."""
+        return self._command
 
-    @abstractmethod
-    def _find_address(self) -> str | None: ...
+    def _find_address(self) -> str | None:
+        found = LISTENING.search(self._log_end())
+        return found[1] if found else None
 
 
 class Launcher(ABC):

@@ -2,10 +2,9 @@
 
 import json
 import os
-import re
 import socket
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from cuescope.harness.clients.cards import Card
 from cuescope.harness.clients.launcher import ChildServer, Launcher, Server
 from cuescope.scene.errors import InputError
 
-LISTENING = re.compile(r"^listening on (\S+)\n", re.MULTILINE)
 _SERVER_SETTINGS = ("HOST", "PORT", "WEIGHTS", "GALLERY", "CERTIFICATE", "KEY", "TOKEN_FILE", "ALLOW_INSECURE")
 
 
@@ -33,22 +31,9 @@ class ProcessLauncher(Launcher):
         # The cores are for rendering and scoring.
         threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} if self.card.embedded else {}
         return [
-            _ProcessServer(self.entry.name, self._log(logs, number), command, runtime_environment(gpu) | threads)
+            ChildServer(self.entry.name, self._log(logs, number), command, runtime_environment(gpu) | threads)
             for number, gpu in enumerate(self._gpus(self.card))
         ]
-
-
-class _ProcessServer(ChildServer):
-    def __init__(self, name: str, log: Path, command: list[str], environment: Mapping[str, str]) -> None:
-        super().__init__(name, log)
-        self._command, self._environment = command, environment
-
-    def _prepare(self) -> tuple[list[str], Mapping[str, str]]:
-        return self._command, self._environment
-
-    def _find_address(self) -> str | None:
-        found = LISTENING.search(self._log_end())
-        return found[1] if found else None
 
 
 def runtime_command(card: Card, *flags: str, **settings: object) -> list[str]:

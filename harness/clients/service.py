@@ -5,22 +5,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cuescope.base.digest import digest_of
 from cuescope.harness.clients.cards import Card
 from cuescope.harness.clients.containers import DockerLauncher, compose_servers
 from cuescope.harness.clients.endpoint import Endpoint
 from cuescope.harness.clients.entry import ModelEntry, check_options
-from cuescope.harness.clients.images import build_command
 from cuescope.harness.clients.launcher import AddressLauncher, Launcher, Server
 from cuescope.harness.clients.processes import ProcessLauncher, announced_servers, runtime_command
 from cuescope.harness.clients.replies import Description, ServerUnavailable
 from cuescope.perturb.gallery import gallery_contents
+from cuescope.scene.datasets import ObjectSource
 from cuescope.scene.errors import InputError, PrerequisiteError
-
-if TYPE_CHECKING:
-    from cuescope.scene.datasets import ObjectSource
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ def check_available(entry: ModelEntry) -> None:
         _describe_remote(entry)
 
 
-def check_gallery(entry: ModelEntry, objects: Iterable["ObjectSource"]) -> None:
+def check_gallery(entry: ModelEntry, objects: Iterable[ObjectSource]) -> None:
     """Refuses objects that the model could look up, and so return exactly, unless the entry allows that."""
     if entry.allow_gallery_overlap:
         return
@@ -140,7 +136,7 @@ def _check_up_to_date(card: Card, description: Description) -> None:
     """An old image would answer with the adapter as it was."""
     current = subprocess.run(runtime_command(card, "--hash"), capture_output=True, text=True, check=True)
     if description.versions.get("folder") != current.stdout.strip():
-        rebuild = f"`{build_command(card)}`, or `docker compose up --build {card.name}` if Compose runs it"
+        rebuild = f"`harness build {card.name}`, or `docker compose up --build {card.name}` if Compose runs it"
         raise PrerequisiteError(
             f"The image of {card.name} was built from other files than {card.folder}. Run {rebuild}."
         )

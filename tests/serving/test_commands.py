@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cuescope.harness.clients import ModelEntry, known_models, open_service
-from cuescope.harness.clients.processes import LISTENING
+from cuescope.harness.clients.launcher import LISTENING
 from cuescope.harness.verification import examine
 from cuescope.scene import probe
 from cuescope.scene.files import mesh_to_glb

@@ -14,7 +14,7 @@ import psutil
 from grpc_health.v1 import health, health_pb2_grpc
 from PIL import Image, ImageDraw
 
-from cuescope.harness.clients.processes import LISTENING
+from cuescope.harness.clients.launcher import LISTENING
 from cuescope.proto import model_pb2 as pb
 from cuescope.proto import model_pb2_grpc as rpc
 from support.command import HARNESS

@@ -49,7 +49,7 @@ def models(model: Annotated[str | None, typer.Argument(help="One to show in full
 
 
 def _states(cards: Sequence["Card"]) -> Iterator[str]:
-    from cuescope.harness.clients.images import build_command, engine_problem, image_id, image_name
+    from cuescope.harness.clients.images import engine_problem, image_id
     from cuescope.harness.clients.launcher import available_gpus
     from cuescope.harness.clients.service import running_servers
 
@@ -62,8 +62,8 @@ def _states(cards: Sequence["Card"]) -> Iterator[str]:
         if card.is_known and not card.embedded:
             if not has_docker:
                 lacks.append(f"Docker (or: harness serve {card.name} --python ENVIRONMENT)")
-            elif not image_id(image_name(card)):
-                lacks.append(f"its image ({build_command(card)})")
+            elif not image_id(card.image):
+                lacks.append(f"its image (harness build {card.name})")
         yield f"lacks {' and '.join(lacks)}" if lacks else "ready"
 
 
@@ -98,12 +98,12 @@ def build(
 ) -> None:
     """Build a model's image, after showing its licence."""
     from cuescope.harness.clients.entry import card_for
-    from cuescope.harness.clients.images import build_image, image_name
+    from cuescope.harness.clients.images import build_image
 
     card = card_for(model)
     confirm_notices([card])
     build_image(card, sys.stderr, tag)
-    print(f"Built {tag or image_name(card)}")
+    print(f"Built {tag or card.image}")
 
 
 def confirm_notices(cards: Sequence["Card"]) -> None:
@@ -146,13 +146,8 @@ def serve(
     """Serve a model from your own environment, with no Docker."""
     from cuescope.harness.clients.endpoint import is_loopback
     from cuescope.harness.clients.entry import card_for
-    from cuescope.harness.clients.processes import (
-        LISTENING,
-        announced,
-        interpreter,
-        runtime_command,
-        runtime_environment,
-    )
+    from cuescope.harness.clients.launcher import LISTENING
+    from cuescope.harness.clients.processes import announced, interpreter, runtime_command, runtime_environment
     from cuescope.perturb.gallery import prepare_gallery
 
     card = card_for(folder)
