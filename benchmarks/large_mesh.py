@@ -7,7 +7,7 @@ import sys
 from mesh_pairs import arguments_parser, timed
 from scorecard import make_predictions
 
-from cuescope.harness.workers import local_executor
+from cuescope.harness.engine.workers import local_executor
 from cuescope.scene.files import find_meshes
 
 

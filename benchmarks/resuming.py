@@ -15,11 +15,11 @@ from pathlib import Path
 
 import yaml
 
-from cuescope.harness.runner.inputs import Inputs
-from cuescope.harness.runner.jobs import COMPARE, GENERATE, SCORE, Entry
-from cuescope.harness.runner.memo import Memo
-from cuescope.harness.runner.participants import open_participants
-from cuescope.harness.runner.pipeline import Item, Pipeline
+from cuescope.harness.stages.images import Inputs
+from cuescope.harness.stages.memo import Memo
+from cuescope.harness.stages.models import open_participants
+from cuescope.harness.stages.pipeline import Item, Pipeline
+from cuescope.harness.stages.stage import COMPARE, GENERATE, SCORE, Entry
 from cuescope.harness.store.cache import open_store
 from cuescope.harness.store.index import Index
 from cuescope.harness.study.opening import open_study

@@ -14,7 +14,7 @@ from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, load_uprigh
 from scipy.spatial.transform import Rotation
 
 from cuescope.base.storage import write_atomically
-from cuescope.harness.workers import default_workers, local_executor
+from cuescope.harness.engine.workers import default_workers, local_executor
 from cuescope.metrics import Settings, Truth, score_prediction
 from cuescope.metrics.align.rotations import affine
 from cuescope.metrics.surface import Surface

@@ -8,11 +8,11 @@ from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from cuescope.base.storage import write_atomically
 from cuescope.harness.cli.console import plain_console
+from cuescope.harness.engine.workers import WorkerCrashedError, default_workers, local_executor
 from cuescope.harness.scoring import display
 from cuescope.harness.scoring.job import OK, Job, Row, score_job
 from cuescope.harness.scoring.request import Request
 from cuescope.harness.scoring.results import Results
-from cuescope.harness.workers import WorkerCrashedError, default_workers, local_executor
 from cuescope.scene.errors import MeshError
 
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from cuescope.harness.runner.dispatch import Workers
-from cuescope.harness.runner.executor import Executor
-from cuescope.harness.runner.jobs import RENDER, NeedsWorkError, Task
+from cuescope.harness.engine.jobs import Executor
+from cuescope.harness.engine.queues import Workers
+from cuescope.harness.stages.stage import RENDER, NeedsWorkError, Task
 from cuescope.scene.errors import StorageError
 
 

@@ -13,7 +13,7 @@ import psutil
 import pytest
 import trimesh
 
-from cuescope.harness.workers import WorkerCrashedError, local_executor
+from cuescope.harness.engine.workers import WorkerCrashedError, local_executor
 from cuescope.scene.images import decode_image
 from support.command import HARNESS
 from support.models import (

@@ -1,7 +1,7 @@
 import pytest
 import trimesh
 
-from cuescope.harness.runner.participants import check_prerequisites
+from cuescope.harness.stages.models import check_prerequisites
 from cuescope.harness.study.opening import open_study
 from cuescope.harness.study.plan import generator_seed
 from cuescope.scene.errors import InputError

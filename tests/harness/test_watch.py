@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from cuescope.harness.runner.lane import for_each
-from cuescope.harness.runner.pipeline import Row
-from cuescope.harness.runner.watch import FAILURES_IN_A_ROW, Watch
+from cuescope.harness.engine.breaker import FAILURES_IN_A_ROW, Watch
+from cuescope.harness.engine.lane import for_each
+from cuescope.harness.stages.pipeline import Row
 
 ROWS, WINDOW = 400, 32
 

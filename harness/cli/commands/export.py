@@ -19,7 +19,7 @@ def export(
     scheduler: Scheduler = None,
 ) -> None:
     """Write the input images under opaque names, for a model that is run elsewhere."""
-    from cuescope.harness.runner.input_images import write_export
+    from cuescope.harness.input_images import write_export
 
     if not write_export(study, out, workers, scheduler):
         raise typer.Exit(1)

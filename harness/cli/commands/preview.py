@@ -23,7 +23,7 @@ def preview(
     workers: WorkerCount = None,
 ) -> None:
     """Make a contact sheet of every condition. No generator runs, and the study reuses the images."""
-    from cuescope.harness.runner.input_images import write_preview
+    from cuescope.harness.input_images import write_preview
 
     name = f"{study_name(study)}-preview.png"
     picture = out if out and out.suffix and not out.is_dir() else (out or Path("runs")) / name

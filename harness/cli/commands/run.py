@@ -32,7 +32,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run a study, or resume it. Given a run's study.lock.yaml, repeat that run exactly."""
-    from cuescope.harness.runner.study_run import estimate_study, run_study
+    from cuescope.harness.api import estimate_study, run_study
 
     if dry_run:
         estimate_study(study, workers)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from cuescope import metrics, perturb
-from cuescope.harness.runner.jobs import Product, Products, RowFailedError
-from cuescope.harness.runner.truths import prepared_truth
+from cuescope.harness.stages.scores import prepared_truth
+from cuescope.harness.stages.stage import Product, Products, RowFailedError
 from cuescope.harness.store.blobs import Blobs, MissingBlobError
 from cuescope.harness.store.index import Record
 from cuescope.harness.study.recipes import Recipe

@@ -7,15 +7,15 @@ from functools import partial
 from typing import TypeVar
 
 from cuescope.harness.clients import ServerUnavailable
-from cuescope.harness.runner.executor import Executor
-from cuescope.harness.runner.jobs import RowFailedError
-from cuescope.harness.runner.makers import Served
-from cuescope.harness.runner.pipeline import Item, Pipeline, Row
-from cuescope.harness.runner.retention import Retention
-from cuescope.harness.runner.schedule import Schedule
-from cuescope.harness.runner.watch import OBJECTS_TRIED, Watch
+from cuescope.harness.engine.backlog import Schedule
+from cuescope.harness.engine.breaker import OBJECTS_TRIED, Watch
+from cuescope.harness.engine.jobs import Executor
+from cuescope.harness.engine.retention import Retention
+from cuescope.harness.engine.workers import WorkerCrashedError
+from cuescope.harness.stages.pipeline import Item, Pipeline, Row
+from cuescope.harness.stages.sources import Served
+from cuescope.harness.stages.stage import RowFailedError
 from cuescope.harness.store.blobs import MissingBlobError
-from cuescope.harness.workers import WorkerCrashedError
 
 T = TypeVar("T")
 

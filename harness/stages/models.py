@@ -17,7 +17,7 @@ from cuescope.harness.clients import (
     open_service,
 )
 from cuescope.harness.lock import LockedModel
-from cuescope.harness.runner.makers import Ceiling, Maker, Ready, Served, exported_name
+from cuescope.harness.stages.sources import Ceiling, Maker, Ready, Served, exported_name
 from cuescope.harness.study.plan import Plan
 from cuescope.perturb import all_conditions, check_renderer
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from cuescope.base.digest import digest_of
-from cuescope.harness.runner import requests, tasks
-from cuescope.harness.runner.jobs import GENERATE, SHAPE, Entry, Request, RowFailedError
-from cuescope.harness.runner.memo import Memo
+from cuescope.harness.stages import meshes as requests
+from cuescope.harness.stages import tasks
+from cuescope.harness.stages.memo import Memo
+from cuescope.harness.stages.stage import GENERATE, SHAPE, Entry, Request, RowFailedError
 from cuescope.harness.study.plan import Plan, generator_seed
 from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from cuescope.base.digest import digest_file, digest_of
-from cuescope.harness.runner.dispatch import Workers
+from cuescope.harness.engine.queues import Workers
+from cuescope.harness.engine.workers import WorkerCrashedError
 from cuescope.harness.store.cache import store_folder
-from cuescope.harness.workers import WorkerCrashedError
 from cuescope.scene.errors import PrerequisiteError
 
 T = TypeVar("T")
@@ -90,6 +90,6 @@ def _checked(code: str, marker: Path, call: Callable[[], T]) -> T:
 @cache
 def _code_digest() -> str:
     folders = (
-        Path(str(files(f"cuescope.{name}"))) for name in ("base", "scene", "perturb", "metrics", "harness.runner")
+        Path(str(files(f"cuescope.{name}"))) for name in ("base", "scene", "perturb", "metrics", "harness.stages")
     )
     return digest_of([digest_file(path) for folder in folders for path in sorted(folder.rglob("*.py"))])

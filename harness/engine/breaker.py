@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from cuescope.harness.engine.queues import ServerQueue
 from cuescope.harness.results import MODEL_FAILURES, OK, ORIGINAL
-from cuescope.harness.runner.dispatch import ServerQueue
-from cuescope.harness.runner.pipeline import Item, Row
+from cuescope.harness.stages.pipeline import Item, Row
 
 FAILURES_IN_A_ROW = 8
 OBJECTS_TRIED = 3

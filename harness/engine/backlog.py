@@ -4,11 +4,11 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import islice, product
 
+from cuescope.harness.engine.ledger import Ledger, Slot, Tables
 from cuescope.harness.results import OK
-from cuescope.harness.runner.jobs import NeedsWorkError
-from cuescope.harness.runner.ledger import Ledger, Slot, Tables
-from cuescope.harness.runner.makers import Ceiling, Maker
-from cuescope.harness.runner.pipeline import Item, Pipeline, Row
+from cuescope.harness.stages.pipeline import Item, Pipeline, Row
+from cuescope.harness.stages.sources import Ceiling, Maker
+from cuescope.harness.stages.stage import NeedsWorkError
 from cuescope.harness.statistics.stopping import looks, settled_conditions
 from cuescope.harness.store.index import Index
 

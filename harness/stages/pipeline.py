@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from cuescope.base.digest import digest_of
 from cuescope.harness.results import OK
-from cuescope.harness.runner import tasks
-from cuescope.harness.runner.inputs import Inputs
-from cuescope.harness.runner.jobs import COMPARE, CUE, SCORE, SHAPE, Entry, RowFailedError
-from cuescope.harness.runner.makers import Ceiling, Maker
-from cuescope.harness.runner.memo import Memo
+from cuescope.harness.stages import tasks
+from cuescope.harness.stages.images import Inputs
+from cuescope.harness.stages.memo import Memo
+from cuescope.harness.stages.sources import Ceiling, Maker
+from cuescope.harness.stages.stage import COMPARE, CUE, SCORE, SHAPE, Entry, RowFailedError
 from cuescope.harness.study.plan import Plan
 from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.perturb import Condition, camera_of

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from cuescope.base.digest import digest_of
-from cuescope.harness.runner.jobs import CUE, EDIT, GENERATE, RENDER, SCORE, SHAPE, STAGES, NeedsWorkError
-from cuescope.harness.runner.makers import Maker, Served
+from cuescope.harness.stages.sources import Maker, Served
+from cuescope.harness.stages.stage import CUE, EDIT, GENERATE, RENDER, SCORE, SHAPE, STAGES, NeedsWorkError
 from cuescope.harness.store.index import Cost, Index
 from cuescope.harness.study.plan import Plan
 

@@ -8,15 +8,16 @@ from rich.console import Console
 
 from cuescope.harness.cli.console import plain_console
 from cuescope.harness.cli.effects import effects_view
+from cuescope.harness.cli.progress import study_progress
+from cuescope.harness.cli.summary import estimate_view, trouble_view, work_view
+from cuescope.harness.engine.engines import open_workers
+from cuescope.harness.engine.queues import Workers
+from cuescope.harness.engine.scheduler import Runner
+from cuescope.harness.engine.workers import default_workers
 from cuescope.harness.lock import LOCK_NAME, Lock
 from cuescope.harness.results import OK, Run, save_run
-from cuescope.harness.runner.dispatch import Workers
-from cuescope.harness.runner.engines import open_workers
-from cuescope.harness.runner.participants import check_prerequisites, open_participants
-from cuescope.harness.runner.progress import study_progress
-from cuescope.harness.runner.runner import Runner
-from cuescope.harness.runner.summary import estimate_view, trouble_view, work_view
 from cuescope.harness.spreadsheet import write_csv
+from cuescope.harness.stages.models import check_prerequisites, open_participants
 from cuescope.harness.statistics import effects_table
 from cuescope.harness.statistics.display import counted
 from cuescope.harness.store.cache import Store, open_store, store_folder
@@ -24,7 +25,6 @@ from cuescope.harness.study.locking import check_repeat, make_lock
 from cuescope.harness.study.opening import Opened, open_study
 from cuescope.harness.study.output import LOGS_NAME, check_same_study, claimed
 from cuescope.harness.study.plan import Plan
-from cuescope.harness.workers import default_workers
 
 _SECONDS_BETWEEN_SAVES = 600
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cuescope.harness.runner.jobs import Entry, NeedsWorkError, Products, Request, RowFailedError, Task
+from cuescope.harness.stages.stage import Entry, NeedsWorkError, Products, Request, RowFailedError, Task
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.store.index import Index
 

@@ -8,8 +8,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
+from cuescope.harness.engine.backlog import Schedule
 from cuescope.harness.results import OK
-from cuescope.harness.runner.schedule import Schedule
 
 _SECONDS_PER_LOG_LINE = 30
 _SECONDS_FOR_SPEED = 900  # long, since renders make progress uneven

@@ -8,8 +8,8 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 from rich.text import Text
 
+from cuescope.harness.engine.costs import Estimate
 from cuescope.harness.results import OK, PENDING
-from cuescope.harness.runner.costs import Estimate
 
 _MOST_CAUSES_SHOWN = 8
 

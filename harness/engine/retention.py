@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from cuescope.base.digest import seed_of
 from cuescope.harness.results import ORIGINAL
-from cuescope.harness.runner.pipeline import Item, Row
+from cuescope.harness.stages.pipeline import Item, Row
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.study.schema import Study
 

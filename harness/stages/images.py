@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 from cuescope.base.digest import digest_of
-from cuescope.harness.runner import requests, tasks
-from cuescope.harness.runner.jobs import CUE, EDIT, RENDER, Entry, Products, Request, Task
-from cuescope.harness.runner.memo import Memo
+from cuescope.harness.stages import meshes as requests
+from cuescope.harness.stages import tasks
+from cuescope.harness.stages.memo import Memo
+from cuescope.harness.stages.stage import CUE, EDIT, RENDER, Entry, Products, Request, Task
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.study.plan import Plan
 from cuescope.harness.study.recipes import Recipe, Subject

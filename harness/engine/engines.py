@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cuescope.harness.runner.dispatch import Workers
-from cuescope.harness.workers import default_workers, local_executor
+from cuescope.harness.engine.queues import Workers
+from cuescope.harness.engine.workers import default_workers, local_executor
 
 
 @contextmanager
 def open_workers(count: int | None, scheduler: str | None) -> Iterator[Workers]:
     if scheduler:
-        from cuescope.harness.cluster import cluster_workers
+        from cuescope.harness.engine.cluster import cluster_workers
 
         with cluster_workers(scheduler) as workers:
             yield workers

@@ -7,10 +7,12 @@ from functools import partial
 from typing import TypeVar
 
 from cuescope.harness.clients import Service
-from cuescope.harness.runner import tasks
-from cuescope.harness.runner.costs import WorkDone, cost_label
-from cuescope.harness.runner.dispatch import GpuTurns, Priority, ServerQueue, WorkerQueue, Workers
-from cuescope.harness.runner.jobs import (
+from cuescope.harness.engine.costs import WorkDone, cost_label
+from cuescope.harness.engine.queues import GpuTurns, Priority, ServerQueue, WorkerQueue, Workers
+from cuescope.harness.engine.workers import WorkerCrashedError
+from cuescope.harness.stages import tasks
+from cuescope.harness.stages.pipeline import Pipeline
+from cuescope.harness.stages.stage import (
     COMPARE,
     CUE,
     RENDER,
@@ -22,10 +24,8 @@ from cuescope.harness.runner.jobs import (
     perform,
     stored,
 )
-from cuescope.harness.runner.pipeline import Pipeline
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
-from cuescope.harness.workers import WorkerCrashedError
 from cuescope.scene.errors import StorageError
 
 T = TypeVar("T")

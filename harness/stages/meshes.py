@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cuescope.harness.clients import Endpoint, ModelFailure
-from cuescope.harness.runner.jobs import Product, RowFailedError
+from cuescope.harness.stages.stage import Product, RowFailedError
 from cuescope.harness.store.blobs import Blobs
 
 

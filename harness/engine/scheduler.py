@@ -10,18 +10,18 @@ from functools import partial
 import polars as pl
 
 from cuescope.harness.clients import ServerUnavailable
-from cuescope.harness.runner.costs import WorkLeft
-from cuescope.harness.runner.dispatch import Workers
-from cuescope.harness.runner.executor import Executor
-from cuescope.harness.runner.inputs import Inputs
-from cuescope.harness.runner.jobs import Entry, RowFailedError
-from cuescope.harness.runner.lane import Lane, for_each
-from cuescope.harness.runner.ledger import Tables
-from cuescope.harness.runner.memo import Memo
-from cuescope.harness.runner.participants import Participants
-from cuescope.harness.runner.pipeline import Pipeline
-from cuescope.harness.runner.retention import Retention
-from cuescope.harness.runner.schedule import Schedule
+from cuescope.harness.engine.backlog import Schedule
+from cuescope.harness.engine.costs import WorkLeft
+from cuescope.harness.engine.jobs import Executor
+from cuescope.harness.engine.lane import Lane, for_each
+from cuescope.harness.engine.ledger import Tables
+from cuescope.harness.engine.queues import Workers
+from cuescope.harness.engine.retention import Retention
+from cuescope.harness.stages.images import Inputs
+from cuescope.harness.stages.memo import Memo
+from cuescope.harness.stages.models import Participants
+from cuescope.harness.stages.pipeline import Pipeline
+from cuescope.harness.stages.stage import Entry, RowFailedError
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
 from cuescope.harness.study.plan import Plan

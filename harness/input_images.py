@@ -7,14 +7,14 @@ import polars as pl
 
 from cuescope.base.storage import write_atomically
 from cuescope.harness.cli.console import plain_console
+from cuescope.harness.cli.progress import progress_bars
 from cuescope.harness.clients import ServerUnavailable
-from cuescope.harness.runner.engines import open_workers
-from cuescope.harness.runner.jobs import RowFailedError
-from cuescope.harness.runner.makers import exported_name
-from cuescope.harness.runner.participants import check_prerequisites, open_participants
-from cuescope.harness.runner.progress import progress_bars
-from cuescope.harness.runner.runner import Runner
+from cuescope.harness.engine.engines import open_workers
+from cuescope.harness.engine.scheduler import Runner
 from cuescope.harness.spreadsheet import write_csv
+from cuescope.harness.stages.models import check_prerequisites, open_participants
+from cuescope.harness.stages.sources import exported_name
+from cuescope.harness.stages.stage import RowFailedError
 from cuescope.harness.store.cache import open_store, store_folder
 from cuescope.harness.study.opening import open_study
 from cuescope.harness.study.output import LOGS_NAME, claimed

@@ -1,1 +1,0 @@
-"""Runs a plan: finds what is missing from the cache, makes it, and collects the rows."""
