@@ -7,7 +7,7 @@ import sys
 from mesh_pairs import arguments_parser, timed
 from scorecard import make_predictions
 
-from cuescope.harness.engine.workers import local_executor
+from cuescope.harness.engine.workers import local_workers
 from cuescope.scene.files import find_meshes
 
 
@@ -22,7 +22,7 @@ def main():
     arguments = arguments_parser(__doc__).parse_args()
     scan = find_meshes(arguments.data / "gso")["Womens_Bluefish_2Eye_Boat_Shoe_in_Tan"]
     for faces in (125_000, 500_000, 2_000_000):
-        with local_executor(1) as pool:  # elsewhere, since a child's peak counts this process's
+        with local_workers(1) as pool:  # elsewhere, since a child's peak counts this process's
             path = pool.submit(make_predictions, scan, faces, arguments.cache / "dense").result()[0]
         options = ("--metrics", "all", "--no-lpips", "--camera", "20,15")
         ours = timed(peak_megabytes, "-m", "cuescope.harness", "score", path, scan, *options)

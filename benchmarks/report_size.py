@@ -25,7 +25,7 @@ from cuescope.harness.report.published import published_values
 from cuescope.harness.results import save_run
 from cuescope.harness.store.cache import cached_blobs
 from cuescope.harness.study.locking import make_lock
-from cuescope.harness.study.opening import open_study
+from cuescope.harness.study.plan import open_study
 from cuescope.scene.files import mesh_to_glb
 from cuescope.scene.images import encode_png
 from cuescope.scene.mesh import Mesh
@@ -65,7 +65,7 @@ def planned_lock(folder, effects, scale):
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
     models = [LockedModel(name=name, kind="generator", known_as=name) for name in effects]
-    return make_lock(open_study(folder / "study.yaml")[0], models, [])
+    return make_lock(open_study(folder / "study.yaml"), models, [])
 
 
 def with_evidence(run, subdivisions):

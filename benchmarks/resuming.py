@@ -10,55 +10,56 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from queue import SimpleQueue
 
 import yaml
 
-from cuescope.harness.stages.images import Inputs
-from cuescope.harness.stages.memo import Memo
-from cuescope.harness.stages.models import open_participants
-from cuescope.harness.stages.pipeline import Item, Pipeline
-from cuescope.harness.stages.stage import COMPARE, GENERATE, SCORE, Entry
+from cuescope.harness.stages.pipeline import Pipeline, Trial
+from cuescope.harness.stages.sources import Models, Session
+from cuescope.harness.stages.stage import Artifact, Artifacts, Stage
 from cuescope.harness.store.cache import open_store
 from cuescope.harness.store.index import Index
-from cuescope.harness.study.opening import open_study
+from cuescope.harness.study.plan import open_study
 
 MODELS, CONDITIONS = 7, 41
 
 
-class InventingMemo(Memo):
+class InventedArtifacts(Artifacts):
     def __init__(self, index: Index, scores: int) -> None:
         super().__init__(index)
         self.scores, self.random = scores, random.Random(0)
 
-    def need(self, stage: str, key: str, job: Callable[[], object], server: str | None = None) -> Entry:
+    def need(self, stage: Stage) -> Artifact:
+        key = stage.key
         record: dict[str, object] = {"files": {"image": key}}
-        if stage == GENERATE:
+        if stage.name == "generate":
             record = {"files": {"mesh": key, "received": key[::-1]}, "crop": None, "views": 0, "depth_views": []}
-        elif stage == SCORE:
+        elif stage.name == "score":
             values = [self.random.random() for _ in range(self.scores + 12)]
             record = {
                 "files": {},
                 "values": values[12:],
                 "transform": str([*(round(each, 9) for each in values[:12]), 0, 0, 0, 1]),
             }
-        elif stage == COMPARE:
+        elif stage.name == "compare":
             record = {"files": {}, "share": 0.5}
-        self._index.put(stage, {key: record})
-        return Entry(key, record)
+        self._index.put(stage.heading, {key: record})
+        return Artifact(key, record)
 
 
 def fill_cache(study: Path) -> None:
-    plan = open_study(study).plan
-    with open_store("benchmark") as store, open_participants(plan, study.parent) as participants:
-        memo = InventingMemo(store.index, len(plan.columns))
-        pipeline = Pipeline(plan, memo, Inputs(plan, memo, {}))
+    plan = open_study(study)
+    models = Models(plan, {})
+    with open_store("benchmark") as store, ExitStack() as stack:
+        models.open(Session(plan, study.parent, stack, SimpleQueue()))
+        pipeline = Pipeline(plan, InventedArtifacts(store.index, len(plan.columns)), {})
         with store.index.transaction("IMMEDIATE"):
             for position, subject in enumerate(plan.subjects()):
-                for maker in participants.makers:
+                for source in models.sources:
                     for condition in plan.conditions:
-                        pipeline.row(Item(maker, subject, position, condition, 0, ()))
+                        pipeline.row(Trial(source, subject, position, condition, 0, ()))
 
 
 def measure(label: str, *arguments: object) -> None:

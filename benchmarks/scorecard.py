@@ -7,14 +7,16 @@ ray casting and scikit-image SSIM. With --lpips, which wants a GPU, it is the pu
 import itertools
 import os
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache
+from multiprocessing import get_context
 
 import numpy as np
 from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, load_upright, subdivided, timed, warped
 from scipy.spatial.transform import Rotation
 
 from cuescope.base.storage import write_atomically
-from cuescope.harness.engine.workers import default_workers, local_executor
+from cuescope.harness.engine.workers import default_workers
 from cuescope.metrics import Settings, Truth, score_prediction
 from cuescope.metrics.align.rotations import affine
 from cuescope.metrics.surface import Surface
@@ -120,8 +122,9 @@ def main():
         (scan, list(itertools.islice(itertools.cycle(made[scan]), arguments.per_object)), settings)
         for scan in itertools.islice(itertools.cycle(scans), arguments.objects)
     ]
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the harness; here a worker imports NumPy before it is set up
-    with local_executor(arguments.workers) as pool:
+    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):  # as in the harness
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:
         for future in [pool.submit(warm_up, scans[0], made[scans[0]], settings) for _ in range(arguments.workers)]:
             future.result()
         start = time.monotonic()

@@ -12,10 +12,8 @@ from cuescope.base.digest import digest_of
 from cuescope.harness.results import Run
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import cached_blobs
-from cuescope.harness.study.opening import plan_of_lock
-from cuescope.harness.study.plan import Plan, shot_camera, shot_seed
-from cuescope.harness.study.schema import CameraRanges
-from cuescope.perturb import truth_of
+from cuescope.harness.study.plan import Plan, open_study
+from cuescope.perturb import CameraRanges, shot_seed, truth_of
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import InputError, PrerequisiteError
 from cuescope.scene.files import mesh_from_glb
@@ -77,7 +75,7 @@ class Evidence:
 
     def camera(self, row: ResultRow) -> Camera:
         """Before any cue."""
-        return shot_camera(self._seed(row), CameraRanges(**self._lock.settings["camera"]))
+        return CameraRanges(**self._lock.settings["camera"]).draw(self._seed(row))
 
     def _seed(self, row: ResultRow) -> int:
         return shot_seed(self._lock.settings["seed"], row["object"], row["view"])
@@ -89,7 +87,7 @@ class Evidence:
     @cached_property
     def _plan(self) -> Plan | None:
         try:
-            return plan_of_lock(self._lock, for_images=True)
+            return open_study(self._lock, for_images=True)
         except (InputError, PrerequisiteError):
             return None
 

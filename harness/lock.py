@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, model_validator
 
 from cuescope.base.digest import digest_of
+from cuescope.base.text import read_text
+from cuescope.base.validation import validating
 from cuescope.scene.errors import InputError
 
 LOCK_NAME = "study.lock.yaml"
@@ -89,12 +91,13 @@ def protocol_hash(settings: dict[str, Any], datasets: list[LockedDataset]) -> st
 
 def read_lock(path: Path) -> Lock:
     try:
-        content = yaml.safe_load(path.read_bytes())
-        if isinstance(content, dict) and content.get("format", RUN_FORMAT) != RUN_FORMAT:
-            raise InputError(f"{path} has format {content['format']}; this cuescope reads {RUN_FORMAT}. Upgrade it.")
-        return Lock.model_validate(content)
-    except (OSError, yaml.YAMLError, ValidationError) as error:
+        content = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
         raise InputError(f"{path} cannot be read as a run's lock file: {error}") from error
+    if isinstance(content, dict) and content.get("format", RUN_FORMAT) != RUN_FORMAT:
+        raise InputError(f"{path} has format {content['format']}; this cuescope reads {RUN_FORMAT}. Upgrade it.")
+    with validating(f"{path} cannot be read as a run's lock file"):
+        return Lock.model_validate(content)
 
 
 def differences(ours: dict[str, Any], theirs: dict[str, Any], prefix: str = "") -> list[str]:

@@ -1,23 +1,23 @@
-"""The tables of a run's folder, and how to read and write them."""
+"""A run's folder: its tables, how to read and write them, and who may."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+from filelock import FileLock, Timeout
 
 from cuescope.base.digest import digest_bytes
-from cuescope.base.storage import replacing, write_atomically
+from cuescope.base.storage import PARTIAL_SUFFIX, replacing, write_atomically
+from cuescope.base.text import read_text
 from cuescope.harness.lock import LOCK_NAME, RUN_FORMAT, Lock, read_lock
-from cuescope.harness.spreadsheet import write_csv
 from cuescope.scene.errors import InputError
 
 ORIGINAL = "original"
 CEILING = "ceiling"
-
-OK = "ok"
-PENDING = "pending"  # not done yet: the run was stopped, a server was down, or the disk was full
-MODEL_FAILURES = ("model_error", "timeout", "crashed", "out_of_memory", "invalid_mesh")
-OTHER_FAILURES = ("object_error", "cue_error", "score_error")  # no fault of the model
+LOGS_NAME = "logs"
+_CLAIM_NAME = ".running"
 
 KEYS = pl.Schema(
     {
@@ -61,6 +61,28 @@ _ROWS_PER_GROUP = 10_000  # bounds the memory that writing takes
 _TABLES = ("results", "chance", "contributors")
 
 
+@contextmanager
+def claimed(folder: Path, marker: str) -> Iterator[None]:
+    """Holds a folder that is new, empty, or ours as shown by a file called `marker`."""
+    with ExitStack() as stack:
+        try:
+            if folder.exists() and not (folder / marker).is_file():
+                # Hidden files are ours or the desktop's, and servers log before the marker is written.
+                names = (path.name for path in folder.iterdir())
+                others = sorted(name for name in names if not name.startswith(".") and name != LOGS_NAME)
+                if others:
+                    raise InputError(f"{folder} holds other files, such as {others[0]}. Name a new folder with --out.")
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(folder / _CLAIM_NAME, timeout=0))
+        except Timeout:
+            raise InputError(f"another run is writing to {folder}. Wait for it, or use another --out.") from None
+        except OSError as error:
+            raise InputError(f"the output folder {folder} cannot be used: {error.strerror}.") from error
+        for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        yield
+
+
 def save_run(run: Run) -> None:
     lock = run.lock.as_yaml()
     write_atomically(run.folder / LOCK_NAME, lock)
@@ -71,13 +93,20 @@ def save_run(run: Run) -> None:
     write_csv(run.results, run.folder / "results.csv")
 
 
+def write_csv(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+    """Puts an apostrophe before any text that a spreadsheet would run as a formula."""
+    inert = pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")
+    with replacing(path) as partial:
+        table.lazy().with_columns(inert).sink_csv(partial)
+
+
 def open_run(folder: str | Path) -> Run:
     folder = Path(folder)
     if not (folder / LOCK_NAME).is_file():
         raise InputError(f"{folder} is not a run's folder: it has no {LOCK_NAME}.")
     lock = read_lock(folder / LOCK_NAME)
     # Git and mail may change line ends, which changes nothing.
-    stamp = digest_bytes((folder / LOCK_NAME).read_text("utf-8-sig").encode())
+    stamp = digest_bytes(read_text(folder / LOCK_NAME).encode())
     return Run(folder, lock, *(_read_table(folder / f"{name}.parquet", stamp) for name in _TABLES))
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 from cuescope.harness.engine.ledger import Ledger, Slot, Tables
-from cuescope.harness.results import OK
-from cuescope.harness.stages.pipeline import Item, Pipeline, Row
-from cuescope.harness.stages.sources import Ceiling, Maker
+from cuescope.harness.rows import OK, Row
+from cuescope.harness.stages.pipeline import Pipeline, Trial
+from cuescope.harness.stages.sources import Source
 from cuescope.harness.stages.stage import NeedsWorkError
 from cuescope.harness.statistics.stopping import looks, settled_conditions
 from cuescope.harness.store.index import Index
@@ -15,23 +15,23 @@ from cuescope.harness.store.index import Index
 _ROWS_PER_TRANSACTION = 5000
 
 
-class Schedule:
-    def __init__(self, pipeline: Pipeline, index: Index, maker: Maker, dataset: str) -> None:
+class Backlog:
+    def __init__(self, pipeline: Pipeline, index: Index, source: Source, dataset: str) -> None:
         plan = pipeline.plan
-        self.maker, self.dataset = maker, dataset
+        self.source, self.dataset = source, dataset
         self._pipeline, self._index = pipeline, index
         self._objects = plan.datasets[dataset].objects
-        self._ledger = Ledger(plan, maker.name, dataset)
-        is_ceiling = isinstance(maker, Ceiling)
-        self._precision = None if is_ceiling else plan.study.precision
-        self._replicates = 1 if is_ceiling else plan.study.seeds
-        self._active = plan.conditions[:1] if is_ceiling else plan.conditions
+        self._ledger = Ledger(plan, source.name, dataset)
+        self._precision = plan.study.precision if source.sees_image else None
+        self._replicates = plan.study.seeds if source.sees_image else 1
+        self._active = plan.conditions if source.sees_image else plan.conditions[:1]
         total = len(self._objects)
         self._looks = deque(looks(self._precision.minimum, total) if self._precision else [total])
         self._reached = 0
         self.waiting: dict[int, None] = {}  # an ordered set of rows' numbers
         self.statuses: Counter[str] = Counter()
-        self.known_good: Item | None = None  # a request that the model has answered well
+        self.known_good: Trial | None = None  # a request that the model has answered well
+        self.hold_up: str | None = None  # why rows are left pending
 
     def advance(self) -> Iterator[NeedsWorkError]:
         """Takes rows from the cache, round after round, until some must wait. Yields what each of those lacks."""
@@ -43,24 +43,24 @@ class Schedule:
             while batch := list(islice(numbers, _ROWS_PER_TRANSACTION)):
                 with self._index.transaction():
                     for number in batch:
-                        item = self.item(number)
+                        trial = self.trial(number)
                         try:
-                            self.finish(number, item, self._pipeline.row(item))
+                            self.finish(number, trial, self._pipeline.row(trial))
                         except NeedsWorkError as need:
                             self.waiting[number] = None
                             yield need
 
-    def item(self, number: int) -> Item:
+    def trial(self, number: int) -> Trial:
         position, view, condition, replicate = self._ledger.slot(number)
         subject = self._pipeline.subject(self.dataset, self._objects[position].name, view)
-        return Item(self.maker, subject, position, self._pipeline.plan.conditions[condition], replicate, self._active)
+        return Trial(self.source, subject, position, self._pipeline.plan.conditions[condition], replicate, self._active)
 
-    def finish(self, number: int, item: Item, row: Row) -> None:
+    def finish(self, number: int, trial: Trial, row: Row) -> None:
         self.waiting.pop(number, None)
         self._ledger.add(number, row)
         self.statuses[row.status] += 1
         if row.status == OK:
-            self.known_good = item
+            self.known_good = trial
 
     def first_originals(self, objects: int) -> list[int]:
         numbers = (self._ledger.number(Slot(position, 0, 0, 0)) for position in range(objects))
@@ -78,8 +78,8 @@ class Schedule:
         views = self._pipeline.plan.study.views
         return (len(self._objects) - self._reached) * views * len(self._active) * self._replicates * bool(self._looks)
 
-    def tables(self, reason: str | None = None) -> Tables:
-        return self._ledger.tables(self.waiting, reason)
+    def tables(self) -> Tables:
+        return self._ledger.tables(self.waiting, self.hold_up)
 
     def _numbers(self, positions: range) -> Iterator[int]:
         plan = self._pipeline.plan

@@ -1,18 +1,18 @@
 """Workers on a Dask cluster, behind the same executor interface as the local ones."""
 
-import time
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cachetools.func import ttl_cache
+
 from cuescope.base.digest import digest_file, digest_of
-from cuescope.harness.engine.queues import Workers
-from cuescope.harness.engine.workers import WorkerCrashedError
+from cuescope.harness.engine.workers import WorkerCrashedError, Workers
 from cuescope.harness.store.cache import store_folder
 from cuescope.scene.errors import PrerequisiteError
 
@@ -25,36 +25,30 @@ _TASKS_PER_THREAD = 2  # one running, and one to hide the round trip
 
 @contextmanager
 def cluster_workers(address: str) -> Iterator[Workers]:
-    try:
-        import distributed
-    except ImportError as error:
-        raise PrerequisiteError("--scheduler needs Dask: pip install 'cuescope[cluster]'") from error
+    import distributed
+
     try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise PrerequisiteError(f"no Dask scheduler answers at {address}: {error}") from error
-
-    @lru_cache(maxsize=1)
-    def threads(_period: int) -> int:
-        with suppress(OSError):
-            return max(1, sum(client.nthreads().values()))
-        return 1
-
     marker = store_folder() / "users" / f"{uuid.uuid4().hex}.shared"
     marker.touch()
     try:
         with client:
-            executor = _ClusterExecutor(client.get_executor(pure=False), marker)
-            yield Workers(
-                executor, lambda: _TASKS_PER_THREAD * threads(int(time.monotonic() / _SECONDS_BETWEEN_COUNTS))
-            )
+            yield _ClusterWorkers(client, marker)
     finally:
         marker.unlink(missing_ok=True)
 
 
-class _ClusterExecutor(Executor):
-    def __init__(self, dask_executor: Executor, marker: Path) -> None:
-        self._executor, self._marker = dask_executor, marker
+class _ClusterWorkers(Workers):
+    def __init__(self, client: Any, marker: Path) -> None:
+        self._executor, self._marker = client.get_executor(pure=False), marker
+        self._threads = ttl_cache(1, _SECONDS_BETWEEN_COUNTS)(client.nthreads)
+
+    def capacity(self) -> int:
+        with suppress(OSError):
+            return _TASKS_PER_THREAD * max(1, sum(self._threads().values()))
+        return _TASKS_PER_THREAD
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         outer: Future[T] = Future()

@@ -2,48 +2,40 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from cuescope.harness.clients import Service
-from cuescope.harness.engine.costs import WorkDone, cost_label
-from cuescope.harness.engine.queues import GpuTurns, Priority, ServerQueue, WorkerQueue, Workers
-from cuescope.harness.engine.workers import WorkerCrashedError
-from cuescope.harness.stages import tasks
-from cuescope.harness.stages.pipeline import Pipeline
-from cuescope.harness.stages.stage import (
-    COMPARE,
-    CUE,
-    RENDER,
-    NeedsWorkError,
-    Outcome,
-    Request,
-    RowFailedError,
-    Task,
-    perform,
-    stored,
-)
+from cuescope.harness.clients import ModelFailure, ServerUnavailable
+from cuescope.harness.engine.costs import Costs
+from cuescope.harness.engine.queues import GpuTurns, Priority, ServerQueue, WorkerQueue
+from cuescope.harness.engine.retention import Retention
+from cuescope.harness.engine.workers import WorkerCrashedError, Workers
+from cuescope.harness.rows import RowFailedError
+from cuescope.harness.stages.meshes import check_prediction
+from cuescope.harness.stages.pipeline import Pipeline, Trial
+from cuescope.harness.stages.sources import AnyEndpoint
+from cuescope.harness.stages.stage import Artifact, NeedsWorkError, Product, Request, Stage, Task, perform, store
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
+from cuescope.harness.store.index import Cost, Record
 from cuescope.scene.errors import StorageError
 
 T = TypeVar("T")
 
-# What feeds the generators goes before scoring, and quick work before slow.
-_URGENCY = {CUE: 0, COMPARE: 0, RENDER: 1}
-_LEAST_URGENT = 2
+_AT_ONCE = (-1,)
 _MOST_LOSSES = 5
 
 
-class Executor:
-    def __init__(self, pipeline: Pipeline, store: Store, workers: Workers, services: Mapping[str, Service]) -> None:
-        self._pipeline, self._store = pipeline, store
+class Jobs:
+    def __init__(
+        self, pipeline: Pipeline, cache: Store, workers: Workers, endpoints: Mapping[str, Sequence[AnyEndpoint]]
+    ) -> None:
+        self._pipeline, self._artifacts, self._cache = pipeline, pipeline.artifacts, cache
         turns: GpuTurns = defaultdict(asyncio.Lock)
         self.workers = WorkerQueue(workers)
-        self.servers = {name: ServerQueue(service, turns) for name, service in services.items()}
-        self.work = WorkDone()
-        self.on_made: Callable[[str], object] = lambda key: None
+        self.servers = {name: ServerQueue(each, turns) for name, each in endpoints.items() if each}
+        self.costs, self.retention = Costs(pipeline.plan, cache.index), Retention(pipeline, cache.blobs)
         self._running: dict[tuple[str | None, str], asyncio.Task[None]] = {}
         self._losses: Counter[str] = Counter()
 
@@ -54,70 +46,84 @@ class Executor:
                 return step()
             except NeedsWorkError as need:
                 # The server is part of the name: a model must not wait on another that waits for its GPU.
-                job = self._running.get((need.server, need.key)) or self._start(need, priority)
+                job = self._running.get((need.stage.server, need.key)) or self._start(need.stage, priority)
             await asyncio.wait([job])  # other rows may wait for it too, so it outlives this one
             job.result()
 
-    async def ask_again(self, request: Request, server: str) -> None:
-        """Sends a request at once, and keeps nothing. Raises as a row would if the reply is no mesh."""
-        product, _ = await self.servers[server].call((-1,), partial(request.work, self._store.blobs))
-        if mesh := product.files["mesh"]:
-            await self.workers.call((-1,), tasks.check_mesh, mesh)
+    async def answers_again(self, trial: Trial) -> bool:
+        """Sends a row's request at once, and keeps nothing."""
+        try:
+            request = await self.complete(partial(self._pipeline.question, trial), _AT_ONCE)
+            assert isinstance(request, Request)
+            product, _ = await self._send(request, _AT_ONCE)
+            await self.workers.call(_AT_ONCE, check_prediction, product)
+        except RowFailedError:
+            return False
+        except (ServerUnavailable, MissingBlobError, WorkerCrashedError):
+            pass  # says nothing about the model
+        return True
 
     def cancel(self) -> None:
         for job in self._running.values():
             job.cancel()
 
-    def _start(self, need: NeedsWorkError, priority: Priority) -> asyncio.Task[None]:
-        job = need.job()
-        task = asyncio.create_task(self._run(need.stage, need.server, job, priority))
+    def _start(self, stage: Stage, priority: Priority) -> asyncio.Task[None]:
+        batch = {each.key: each for each in stage.batch(self._artifacts)}
+        job = asyncio.create_task(self._run(stage, batch, priority))
         # A run that is stopping no longer waits, and asyncio would print each later fault that nobody reads.
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        self._running.update(dict.fromkeys(((need.server, key) for key in job.keys), task))
-        self._pipeline.memo.under_way.update(job.keys)
-        return task
+        job.add_done_callback(lambda done: done.cancelled() or done.exception())
+        self._running.update(dict.fromkeys(((stage.server, key) for key in batch), job))
+        self._artifacts.under_way.update(batch)
+        return job
 
-    async def _run(self, stage: str, server: str | None, job: Task | Request, priority: Priority) -> None:
+    async def _run(self, stage: Stage, batch: Mapping[str, Any], priority: Priority) -> None:
         try:
-            self._keep(stage, server, job, await self._outcome(stage, server, job, priority))
-        except (RowFailedError, WorkerCrashedError) as error:
-            status = "cue_error" if stage in (RENDER, CUE) else "score_error"
-            for key in job.keys:
-                self._pipeline.memo.fail(
-                    key, error if isinstance(error, RowFailedError) else RowFailedError(status, str(error))
-                )
+            self._keep(stage, list(batch), *await self._make(stage, list(batch.values()), priority))
+        except RowFailedError as failure:
+            for key in batch:
+                self._artifacts.fail(key, failure)
         except MissingBlobError as error:
-            self._make_again(job, error.args[0])
+            self._make_again(stage, error.args[0])
         finally:
-            for key in job.keys:
-                del self._running[server, key]
-                self._pipeline.memo.under_way.discard(key)
+            for key in batch:
+                del self._running[stage.server, key]
+                self._artifacts.under_way.discard(key)
 
-    async def _outcome(self, stage: str, server: str | None, job: Task | Request, priority: Priority) -> Outcome:
-        blobs = self._store.blobs
-        if isinstance(job, Task):
-            return await self.workers.call((_URGENCY.get(stage, _LEAST_URGENT), *priority), perform, job.work, blobs)
-        assert server
-        product, seconds = await self.servers[server].call(priority, partial(job.work, blobs))
-        return await asyncio.to_thread(stored, [product], blobs, seconds)  # the server is already on its next request
+    async def _make(
+        self, stage: Stage, batch: Sequence[Task], priority: Priority
+    ) -> tuple[list[Record | RowFailedError], Cost]:
+        if isinstance(stage, Request):
+            product, seconds = await self._send(stage, priority)
+            return await asyncio.to_thread(store, [product], self._cache.blobs, seconds)  # the server goes on
+        try:
+            return await self.workers.call((batch[0].urgency, *priority), perform, batch, self._cache.blobs)
+        except WorkerCrashedError as error:
+            raise RowFailedError(batch[0].blame, str(error)) from error
 
-    def _keep(self, stage: str, server: str | None, job: Task | Request, outcome: Outcome) -> None:
+    async def _send(self, request: Request, priority: Priority) -> tuple[Product, float]:
+        assert request.server
+        try:
+            return await self.servers[request.server].call(priority, partial(request.send, self._cache.blobs))
+        except ModelFailure as failure:
+            raise request.blame(failure.kind, str(failure)) from failure
+
+    def _keep(self, stage: Stage, keys: Sequence[str], results: Sequence[Record | RowFailedError], cost: Cost) -> None:
         records = {}
-        for key, record in zip(job.keys, outcome.records, strict=True):
-            if isinstance(record, RowFailedError):
-                self._pipeline.memo.fail(key, record)
+        for key, result in zip(keys, results, strict=True):
+            if isinstance(result, RowFailedError):
+                self._artifacts.fail(key, result)
             else:
-                records[key] = record
-                self.on_made(key)
+                records[key] = result
+                self.retention.made(key)
         if records:
-            cost = outcome.cost._replace(items=len(records))
-            self._store.index.put(stage, records, cost_label(self._pipeline.plan, stage, server), cost)
-            self.work.add(stage, server, cost)
+            account = self.costs.account(type(stage), stage.server)
+            self._cache.index.put(stage.heading, records, account.label, cost)
+            self.costs.add(account, cost)
 
-    def _make_again(self, job: Task | Request, digest: str) -> None:
-        self._losses[job.keys[0]] += 1
-        if self._losses[job.keys[0]] > _MOST_LOSSES:
-            raise StorageError(f"{self._store.blobs.path(digest)} keeps vanishing, or workers cannot see it.")
-        for entry in job.inputs:
-            if digest in entry.files.values():
-                self._pipeline.memo.forget(entry.key)
+    def _make_again(self, stage: Stage, digest: str) -> None:
+        self._losses[stage.key] += 1
+        if self._losses[stage.key] > _MOST_LOSSES:
+            raise StorageError(f"{self._cache.blobs.path(digest)} keeps vanishing, or workers cannot see it.")
+        for field in vars(stage).values():
+            if isinstance(field, Artifact) and digest in field.files.values():
+                self._artifacts.forget(field.key)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from cuescope.harness.results import KEYS, PENDING, PROVENANCE, STATE
-from cuescope.harness.stages.pipeline import Reference, Row
+from cuescope.harness.results import KEYS, PROVENANCE, STATE
+from cuescope.harness.rows import PENDING, Reference, Row
 from cuescope.harness.study.plan import Plan
 
 # Python objects take several times the memory of a table, so rows are packed as they come.

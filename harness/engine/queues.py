@@ -5,12 +5,13 @@ import heapq
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Executor
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from cuescope.harness.clients import Endpoint, ServerUnavailable, Service
+from cuescope.harness.clients import ServerUnavailable
+from cuescope.harness.engine.workers import Workers
+from cuescope.harness.stages.sources import AnyEndpoint
 
 T = TypeVar("T")
 Priority = tuple[int, ...]
@@ -19,16 +20,11 @@ GpuTurns = defaultdict[str, asyncio.Lock]
 _arrival = itertools.count()
 
 
-class Workers(NamedTuple):
-    executor: Executor
-    capacity: Callable[[], int]  # a cluster's changes while it runs
-
-
 class WorkerQueue:
     """Hands the executor no more than it can start, so that urgent work never waits behind a long backlog."""
 
     def __init__(self, workers: Workers) -> None:
-        self._workers = workers
+        self.workers = workers
         self._waiting: list[tuple[Priority, int, asyncio.Future[None]]] = []
         self._running = 0
 
@@ -39,13 +35,13 @@ class WorkerQueue:
         self.admit()
         await turn
         try:
-            return await loop.run_in_executor(self._workers.executor, function, *arguments)
+            return await loop.run_in_executor(self.workers, function, *arguments)
         finally:
             self._running -= 1
             self.admit()
 
     def admit(self) -> None:
-        while self._waiting and self._running < self._workers.capacity():
+        while self._waiting and self._running < self.workers.capacity():
             turn = heapq.heappop(self._waiting)[-1]
             if not turn.cancelled():
                 self._running += 1
@@ -55,15 +51,15 @@ class WorkerQueue:
 class _Call(NamedTuple):
     priority: Priority
     arrival: int
-    function: Callable[[Endpoint], Any]
+    function: Callable[[AnyEndpoint], Any]
     reply: asyncio.Future[Any]
 
 
 class ServerQueue:
     """Spreads one model's requests over its endpoints. Each holds its GPU for as long as the queue is open."""
 
-    def __init__(self, service: Service, turns: GpuTurns) -> None:
-        self._endpoints = list(service.endpoints)
+    def __init__(self, endpoints: Sequence[AnyEndpoint], turns: GpuTurns) -> None:
+        self._endpoints = list(endpoints)
         self._turns = turns
         self._calls: asyncio.PriorityQueue[_Call] = asyncio.PriorityQueue()
         self._is_open = False
@@ -77,10 +73,10 @@ class ServerQueue:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as turns, asyncio.TaskGroup() as group:
-            by_gpu: defaultdict[str | None, list[Endpoint]] = defaultdict(list)
+            by_gpu: defaultdict[str | None, list[AnyEndpoint]] = defaultdict(list)
             for endpoint in self._endpoints:
                 by_gpu[endpoint.gpu].append(endpoint)
-            used: list[Endpoint] = []
+            used: list[AnyEndpoint] = []
             servers = [group.create_task(self._serve_on(gpu, each, turns, used)) for gpu, each in by_gpu.items()]
             self._is_open = True
             try:
@@ -93,7 +89,7 @@ class ServerQueue:
                 with suppress(ServerUnavailable):
                     await asyncio.to_thread(endpoint.unload)
 
-    async def call(self, priority: Priority, function: Callable[[Endpoint], T]) -> tuple[T, float]:
+    async def call(self, priority: Priority, function: Callable[[AnyEndpoint], T]) -> tuple[T, float]:
         """The result, and the seconds for which it occupied a server."""
         if self.set_aside or not self._is_open:
             raise ServerUnavailable(self.set_aside or "its turn on the GPU has passed")
@@ -109,14 +105,14 @@ class ServerQueue:
                 reply.set_exception(ServerUnavailable(reason))
 
     async def _serve_on(
-        self, gpu: str | None, endpoints: list[Endpoint], turns: AsyncExitStack, used: list[Endpoint]
+        self, gpu: str | None, endpoints: list[AnyEndpoint], turns: AsyncExitStack, used: list[AnyEndpoint]
     ) -> None:
         if gpu:
             await turns.enter_async_context(self._turns[gpu])
             used += endpoints
         await asyncio.gather(*map(self._serve, endpoints))
 
-    async def _serve(self, endpoint: Endpoint) -> None:
+    async def _serve(self, endpoint: AnyEndpoint) -> None:
         while True:
             call = await self._calls.get()
             start = time.perf_counter()
@@ -137,3 +133,25 @@ class ServerQueue:
             else:
                 if not call.reply.done():
                     call.reply.set_result((result, time.perf_counter() - start))
+
+
+async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], window: Callable[[], int]) -> None:
+    """Takes the next item only when fewer than `window()` are under way."""
+    under_way = 0
+    room = asyncio.Event()
+
+    async def tracked(item: T) -> None:
+        nonlocal under_way
+        try:
+            await work(item)
+        finally:
+            under_way -= 1
+            room.set()
+
+    async with asyncio.TaskGroup() as group:
+        for item in items:
+            under_way += 1
+            group.create_task(tracked(item))
+            while under_way >= window():
+                room.clear()
+                await room.wait()

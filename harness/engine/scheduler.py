@@ -1,166 +1,259 @@
-"""Runs everything that a plan still lacks, with rendering, generating and scoring overlapped."""
+"""Runs everything that a plan still lacks, with rendering, generating and scoring overlapped.
+
+The event loop has a thread of its own, so the caller may have a loop already and keeps its signals. The caller's
+thread reads the inbox, which brings it events and the calls of live functions.
+"""
 
 import asyncio
-import signal
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+import time
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AsyncExitStack, nullcontext, suppress
 from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from cuescope.harness.clients import ServerUnavailable
-from cuescope.harness.engine.backlog import Schedule
-from cuescope.harness.engine.costs import WorkLeft
-from cuescope.harness.engine.jobs import Executor
-from cuescope.harness.engine.lane import Lane, for_each
+from cuescope.harness.engine.backlog import Backlog
+from cuescope.harness.engine.breaker import OBJECTS_TRIED, CircuitBreaker
+from cuescope.harness.engine.costs import Account
+from cuescope.harness.engine.jobs import Jobs
 from cuescope.harness.engine.ledger import Tables
-from cuescope.harness.engine.queues import Workers
-from cuescope.harness.engine.retention import Retention
-from cuescope.harness.stages.images import Inputs
-from cuescope.harness.stages.memo import Memo
-from cuescope.harness.stages.models import Participants
+from cuescope.harness.engine.queues import for_each
+from cuescope.harness.engine.workers import Workers
+from cuescope.harness.rows import OK, RowFailedError
 from cuescope.harness.stages.pipeline import Pipeline
-from cuescope.harness.stages.stage import Entry, RowFailedError
+from cuescope.harness.stages.sources import Models
+from cuescope.harness.stages.stage import Artifact, Artifacts
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
 from cuescope.harness.study.plan import Plan
 from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition
 
-_SECONDS_PER_TICK = 0.5
+_SECONDS_PER_TICK = 0.25
+_SECONDS_BETWEEN_SAVES = 600
 _SMALLEST_WINDOW = 32
 _SPARE_THREADS = 4
 
-Wanted = tuple[int, Subject, Condition]  # an image, with its rank
+_Wanted = tuple[int, Subject, Condition]  # an image, with its rank
 
 
-class Runner:
-    def __init__(self, plan: Plan, store: Store, participants: Participants, workers: Workers) -> None:
-        self._plan, self._workers, self._blobs = plan, workers, store.blobs
-        memo = Memo(store.index)
-        self._pipeline = Pipeline(plan, memo, Inputs(plan, memo, participants.editor_keys))
-        self.executor = Executor(self._pipeline, store, workers, participants.services)
-        retention = Retention(plan.study, store.blobs)
-        self.executor.on_made = retention.made
-        self.schedules = {
-            maker.name: [Schedule(self._pipeline, store.index, maker, dataset) for dataset in plan.datasets]
-            for maker in participants.makers
-        }
-        self.lanes = {
-            name: Lane(self._pipeline, self.executor, each, retention) for name, each in self.schedules.items()
-        }
-        self._editors = {
-            name: queue for name, queue in self.executor.servers.items() if name in participants.editor_keys
-        }
+class Progress(NamedTuple):
+    """Counts of rows, or of images where only those are made."""
 
-    def survey(self) -> WorkLeft:
-        """Takes every finished row from the cache."""
-        left = WorkLeft(self._plan)
-        for schedules in self.schedules.values():
-            for schedule in schedules:
-                left.add(schedule.maker, schedule.advance())
-        return left
+    done: int  # failed ones too
+    failed: int
+    waiting: int
+    later: int = 0  # the most that later rounds of `precision` may add
+    models: Mapping[str, "Progress"] = {}
+    objects: int = 0
+    conditions: int = 0
 
     @property
-    def rows_waiting(self) -> int:
-        return sum(len(schedule.waiting) for schedules in self.schedules.values() for schedule in schedules)
+    def total(self) -> int:
+        return self.done + self.waiting + self.later
 
-    def run(self, on_tick: Callable[[], None]) -> None:
-        asyncio.run(self._supervised(self._run_lanes, on_tick))
 
-    def make_images(
-        self, subjects: Sequence[Subject], on_image: Callable[[Subject, Condition, bytes | RowFailedError], None]
-    ) -> None:
-        """The input images alone, as PNGs."""
+class InputImage(NamedTuple):
+    subject: Subject
+    condition: Condition
+    png: bytes | RowFailedError
 
-        async def make(wanted: Wanted) -> None:
-            _, subject, condition = wanted
-            try:
-                image = await self._image(wanted)
-                try:
-                    png = self._blobs.get(image.files["image"])
-                except MissingBlobError:
-                    self._pipeline.memo.forget(image.key)
-                    png = self._blobs.get((await self._image(wanted)).files["image"])
-            except RowFailedError as failure:
-                on_image(subject, condition, failure)
-            else:
-                on_image(subject, condition, png)
 
-        async def make_all() -> None:
-            async with AsyncExitStack() as stack:
-                await self._open_editors(stack, subjects)
-                await for_each(self._images_of(subjects), make, self._window)
+class Scheduler:
+    def __init__(self, plan: Plan, cache: Store, models: Models, workers: Workers, inbox: SimpleQueue[Any]) -> None:
+        self._plan, self._blobs, self._workers, self._inbox = plan, cache.blobs, workers, inbox
+        self._pipeline = Pipeline(plan, Artifacts(cache.index), {name: e.key for name, e in models.editors.items()})
+        endpoints = {name: editor.endpoints for name, editor in models.editors.items()}
+        self.jobs = Jobs(self._pipeline, cache, workers, endpoints | {s.name: s.endpoints for s in models.sources})
+        self._backlogs = {
+            source.name: [Backlog(self._pipeline, cache.index, source, dataset) for dataset in plan.datasets]
+            for source in models.sources
+        }
+        self._all_backlogs = [backlog for backlogs in self._backlogs.values() for backlog in backlogs]
+        self._stopping = False
 
-        asyncio.run(self._supervised(make_all, lambda: None))
+    def survey(self) -> Counter[Account]:
+        """Takes every finished row from the cache. Returns an upper bound on the items of work left."""
+        first: defaultdict[Account, set[str]] = defaultdict(set)
+        later: Counter[Account] = Counter()
+        account = self.jobs.costs.account
+        for backlog in self._all_backlogs:
+            for need in backlog.advance():
+                first[account(type(need.stage), need.stage.server)].add(need.key)
+                later.update(account(*each) for each in self._pipeline.stages_after(need.stage, backlog.source))
+        return later + Counter({each: len(keys) for each, keys in first.items()})
+
+    def progress(self) -> Progress:
+        models = {name: _counts(backlogs) for name, backlogs in self._backlogs.items()}
+        objects = sum(len(dataset.objects) for dataset in self._plan.datasets.values())
+        return _counts(self._all_backlogs)._replace(
+            models=models, objects=objects, conditions=len(self._plan.conditions)
+        )
 
     def tables(self) -> Tables:
-        parts = [
-            schedule.tables(self.lanes[name].hold_up) for name, each in self.schedules.items() for schedule in each
-        ]
+        parts = [backlog.tables() for backlog in self._all_backlogs]
         return Tables(*(pl.concat(tables, rechunk=False) for tables in zip(*parts, strict=True)))
 
-    async def _supervised(self, work: Callable[[], Awaitable[None]], on_tick: Callable[[], None]) -> None:
-        loop = asyncio.get_running_loop()
-        endpoints = sum(server.width for server in self.executor.servers.values())
-        loop.set_default_executor(ThreadPoolExecutor(2 * endpoints + _SPARE_THREADS))
+    def make_rows(self) -> Generator[Progress | Tables]:
+        """Yields the progress often, and now and then the tables to save. Closing it stops the work."""
+        return self._in_background(self._make_rows)
+
+    def make_images(self, subjects: Sequence[Subject]) -> Generator[InputImage]:
+        return self._in_background(partial(self._make_images, subjects))
+
+    def _in_background(self, work: Callable[[], Awaitable[None]]) -> Generator[Any]:
+        with ThreadPoolExecutor(1, thread_name_prefix="scheduler") as thread:
+            try:
+                ended = thread.submit(asyncio.run, self._supervise(work))
+                ended.add_done_callback(self._inbox.put)
+                while (message := self._receive()) is not ended:
+                    if callable(message):
+                        message()
+                    else:
+                        yield message
+            finally:
+                self._stopping = True
+                while not ended.done():
+                    with suppress(KeyboardInterrupt):  # the loop still holds the index, and stops within a tick
+                        wait([ended])
+        ended.result()
+
+    def _receive(self) -> Any:
+        while True:
+            with suppress(Empty):  # a signal that another thread took is seen only on waking
+                return self._inbox.get(timeout=_SECONDS_PER_TICK)
+
+    async def _supervise(self, work: Callable[[], Awaitable[None]]) -> None:
+        endpoints = sum(server.width for server in self.jobs.servers.values())
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * endpoints + _SPARE_THREADS))
         main = asyncio.ensure_future(work())
-        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        for number in handlers:
-            loop.add_signal_handler(number, main.cancel)
         try:
-            while not main.done():
+            while not main.done() and not self._stopping:
                 await asyncio.wait([main], timeout=_SECONDS_PER_TICK)
-                self.executor.workers.admit()
-                on_tick()
+                self.jobs.workers.admit()
         finally:
             main.cancel()
-            self.executor.cancel()
+            self.jobs.cancel()
             await asyncio.wait([main])
-            for number, handler in handlers.items():
-                loop.remove_signal_handler(number)
-                signal.signal(number, handler)
-        if main.cancelled():
-            raise KeyboardInterrupt
-        error = main.exception()
+        error = None if main.cancelled() else main.exception()
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if error:
             raise error
 
-    async def _run_lanes(self) -> None:
+    async def _make_rows(self) -> None:
+        async with AsyncExitStack() as stack, asyncio.TaskGroup() as group:
+            reporter = group.create_task(self._report())
+            await self._open_editors(stack, list(self._plan.subjects()) if self._plan.editors_needed else [])
+            await asyncio.wait([group.create_task(self._work_off(*each)) for each in self._backlogs.items()])
+            reporter.cancel()
+
+    async def _report(self) -> None:
+        saved = time.monotonic()
+        while True:
+            await asyncio.sleep(2 * _SECONDS_PER_TICK)
+            self._inbox.put(self.progress())
+            if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                self._inbox.put(self.tables())
+                saved = time.monotonic()
+
+    async def _work_off(self, model: str, backlogs: Sequence[Backlog]) -> None:
+        if not any(backlog.waiting for backlog in backlogs):
+            return
+        server = self.jobs.servers.get(model)
+        known_good = next((backlog.known_good for backlog in backlogs if backlog.known_good), None)
+        breaker = CircuitBreaker(server, self.jobs, known_good) if server else None
+
+        def queue(backlog: Backlog) -> Iterator[tuple[int, int]]:
+            """Ranks and numbers. An untried model gets a few plain images first, to show early if it is broken."""
+            first = backlog.first_originals(OBJECTS_TRIED) if breaker and not breaker.known_good else []
+            for number in dict.fromkeys((*first, *backlog.waiting)):
+                if server and server.set_aside:
+                    backlog.hold_up = server.set_aside
+                    return
+                yield -1 if number in first else number, number
+
+        async with server.opened() if server else nullcontext():
+            for backlog in backlogs:
+                while backlog.waiting:
+                    await for_each(queue(backlog), partial(self._make_row, backlog, breaker), self._window)
+                    if backlog.waiting:
+                        break
+                    list(backlog.advance())
+
+    async def _make_row(self, backlog: Backlog, breaker: CircuitBreaker | None, ranked: tuple[int, int]) -> None:
+        rank, number = ranked
+        trial, priority = backlog.trial(number), (list(self._plan.datasets).index(backlog.dataset), rank)
+        ticket, row = breaker.begin(trial) if breaker else None, None
+        try:
+            row = await self.jobs.complete(partial(self._pipeline.row, trial), priority)
+        except ServerUnavailable as error:
+            backlog.hold_up = str(error)
+        else:
+            backlog.finish(number, trial, row)
+            self.jobs.retention.finished(trial, row, backlog.is_last_of_view(number))
+        if breaker and ticket:
+            await breaker.end(ticket, row)
+
+    async def _make_images(self, subjects: Sequence[Subject]) -> None:
         async with AsyncExitStack() as stack:
-            await self._open_editors(stack, list(self._plan.subjects()) if self._editors else [])
-            async with asyncio.TaskGroup() as group:
-                for lane in self.lanes.values():
-                    group.create_task(lane.run(self._window))
+            await self._open_editors(stack, subjects)
+            await for_each(self._images_of(subjects), self._deliver_image, self._window)
+
+    async def _deliver_image(self, wanted: _Wanted) -> None:
+        png: bytes | RowFailedError
+        try:
+            image = await self._image(wanted)
+            try:
+                png = self._blobs.get(image.files["image"])
+            except MissingBlobError:
+                self._pipeline.artifacts.forget(image.key)
+                png = self._blobs.get((await self._image(wanted)).files["image"])
+        except RowFailedError as failure:
+            png = failure
+        self._inbox.put(InputImage(*wanted[1:], png))
+        while self._inbox.qsize() > _SMALLEST_WINDOW:  # cached images come faster than a disk may take them
+            await asyncio.sleep(0.01)
 
     async def _open_editors(self, stack: AsyncExitStack, subjects: Sequence[Subject]) -> None:
         """Editors without a GPU stay open. The others do all their work now, one after another, so each loads once."""
-        for editor in self._editors.values():
+        editors = {name: self.jobs.servers[name] for name in self._plan.editors_needed}
+        for editor in editors.values():
             if not editor.uses_gpu:
                 await stack.enter_async_context(editor.opened())
         for name, conditions in self._plan.editors_needed.items():
-            if self._editors[name].uses_gpu:
+            if editors[name].uses_gpu:
                 images = (wanted for wanted in self._images_of(subjects) if wanted[2].name in conditions)
-                async with self._editors[name].opened():
+                async with editors[name].opened():
                     await for_each(images, self._edit_ahead, self._window)
 
-    async def _edit_ahead(self, wanted: Wanted) -> None:
+    async def _edit_ahead(self, wanted: _Wanted) -> None:
         with suppress(RowFailedError, ServerUnavailable):  # its row will report that
             await self._image(wanted)
 
-    async def _image(self, wanted: Wanted) -> Entry:
+    async def _image(self, wanted: _Wanted) -> Artifact:
         rank, subject, condition = wanted
-        step = partial(self._pipeline.inputs.image, subject, condition, self._plan.conditions)
-        return await self.executor.complete(step, (rank,))
+        return await self.jobs.complete(
+            partial(self._pipeline.image, subject, condition, self._plan.conditions), (rank,)
+        )
 
-    def _images_of(self, subjects: Sequence[Subject]) -> Iterator[Wanted]:
+    def _images_of(self, subjects: Iterable[Subject]) -> Iterator[_Wanted]:
         return ((rank, each, condition) for rank, each in enumerate(subjects) for condition in self._plan.conditions)
 
     def _window(self) -> int:
         """Enough rows that each worker can render a view ahead, and each server has its next request."""
         rows_per_view = len(self._plan.conditions) * self._plan.study.seeds
-        endpoints = max((server.width for server in self.executor.servers.values()), default=0)
+        endpoints = max((server.width for server in self.jobs.servers.values()), default=0)
         return max(_SMALLEST_WINDOW, rows_per_view * (self._workers.capacity() + 1) + 2 * endpoints)
+
+
+def _counts(backlogs: Sequence[Backlog]) -> Progress:
+    done = sum(backlog.statuses.total() for backlog in backlogs)
+    failed = done - sum(backlog.statuses[OK] for backlog in backlogs)
+    waiting = sum(len(backlog.waiting) for backlog in backlogs)
+    return Progress(done, failed, waiting, sum(backlog.most_rows_to_come for backlog in backlogs))

@@ -1,26 +1,41 @@
-"""A pool of local processes in which one process's death costs only its own task."""
+"""Local worker processes, in which one process's death costs only its own task.
 
-import multiprocessing
+Unlike those of `multiprocessing` they do not import the caller's script, so that needs no `__main__` guard.
+"""
+
 import os
-import signal
+import pickle
+import subprocess
+import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+import traceback
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
-import psutil
+from cuescope.scene.errors import PrerequisiteError
 
 T = TypeVar("T")
 
 _ATTEMPTS = 3
 # Each worker holds its own truths and, with a GPU, its own CUDA context.
 _MOST_WORKERS_BY_DEFAULT = 16
+_MOST_IDLE_SECONDS = 1800
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
 
 
 class WorkerCrashedError(RuntimeError):
     """A task ended its process each time it was tried."""
+
+
+class Workers(Executor):
+    def capacity(self) -> int:
+        """How many tasks to submit at once. A cluster's changes while it runs."""
+        raise NotImplementedError
 
 
 def default_workers() -> int:
@@ -28,56 +43,118 @@ def default_workers() -> int:
     return min(cores, _MOST_WORKERS_BY_DEFAULT)
 
 
-def local_executor(workers: int | None = None) -> Executor:
-    """Single-threaded workers that start on demand. `shutdown(cancel_futures=True)` kills running tasks too."""
-    return _LocalExecutor(workers or default_workers())
+class _Process:
+    def __init__(self) -> None:
+        self.connection, theirs = Pipe()
+        with theirs:
+            self.popen = subprocess.Popen(
+                [sys.executable, "-c", _START, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | dict.fromkeys(_THREAD_SETTINGS, "1"),
+                process_group=0,  # so that Ctrl-C reaches only the parent, which decides what stops
+            )
+
+    def end(self) -> None:
+        with self.connection, self.popen:
+            self.popen.kill()
 
 
-class _LocalExecutor(Executor):
-    # A shared ProcessPoolExecutor fails every task when one process dies, so each thread gets a pool of one.
-    def __init__(self, workers: int) -> None:
-        self._threads = ThreadPoolExecutor(workers, thread_name_prefix="worker")
-        self._pools: dict[int, tuple[ProcessPoolExecutor, psutil.Process]] = {}
+_kept: dict[Hashable, list[_Process]] = {}
+
+
+@contextmanager
+def local_workers(count: int | None = None, keep_for: Hashable | None = None) -> Iterator[Workers]:
+    """Single-threaded workers that start on demand. Leaving the block kills them, with any task that is running.
+
+    With `keep_for` they stay instead, for the next block that has an equal one and the same surroundings.
+    """
+    purpose = keep_for, count, os.getpid(), os.getcwd(), tuple(sys.path), tuple(os.environ.items())  # noqa: PTH109
+    workers = _LocalWorkers(count or default_workers(), _kept.pop(purpose, []))
+    try:
+        yield workers
+        if keep_for is not None:
+            workers.idle, retired = [], workers.idle
+            while _kept:
+                workers.idle += _kept.popitem()[1]
+            _kept[purpose] = retired
+    finally:
+        workers.shutdown()
+
+
+class _LocalWorkers(Workers):
+    def __init__(self, count: int, idle: list[_Process]) -> None:
+        self._count, self._threads = count, ThreadPoolExecutor(count, thread_name_prefix="worker")
+        self.idle = idle
+        self._busy: set[_Process] = set()
         self._stopping = False
 
+    def capacity(self) -> int:
+        return self._count
+
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        return self._threads.submit(self._call, fn, args, kwargs)
+        return self._threads.submit(self._call, partial(fn, *args, **kwargs))
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        if cancel_futures:
-            self._stopping = True
-            for _, process in list(self._pools.values()):
-                if process.is_running():
-                    process.kill()
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
+        self._stopping = True
+        for process in list(self._busy):
+            process.popen.kill()
         self._threads.shutdown(cancel_futures=cancel_futures)
-        for pool, _ in self._pools.values():
-            pool.shutdown(wait)
+        for process in self.idle:
+            process.end()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.shutdown(cancel_futures=kind is not None)
-
-    def _call(self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> T:
-        thread = threading.get_ident()
+    def _call(self, task: Callable[[], T]) -> T:
         for _ in range(_ATTEMPTS):
+            self._busy.add(process := self._idle_process())
             try:
-                if thread not in self._pools and not self._stopping:
-                    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_process)
-                    self._pools[thread] = pool, psutil.Process(pool.submit(os.getpid).result())
                 if self._stopping:
-                    break
-                return self._pools[thread][0].submit(function, *args, **kwargs).result()
-            except (BrokenProcessPool, psutil.NoSuchProcess):
-                self._pools.pop(thread, None)
+                    raise EOFError
+                process.connection.send(task)
+                result, error = process.connection.recv()
+            except (EOFError, OSError):
+                process.end()
+                continue
+            finally:
+                self._busy.remove(process)
+            self.idle.append(process)
+            if error:
+                raise error
+            return result  # type: ignore[no-any-return]
         raise WorkerCrashedError(f"the worker process died {_ATTEMPTS} times on this task (a crash, or out of memory)")
 
+    def _idle_process(self) -> _Process:
+        if self._stopping:
+            raise WorkerCrashedError("the workers were stopped")
+        with suppress(IndexError):
+            while (process := self.idle.pop()).popen.poll() is not None:
+                process.end()
+            return process
+        return _Process()
 
-def _prepare_process() -> None:
-    os.environ.update(dict.fromkeys(_THREAD_SETTINGS, "1"))
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent decides what stops
+
+def serve(descriptor: int) -> None:
+    """A worker's life."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    with suppress(EOFError, OSError):
+        while connection.poll(_MOST_IDLE_SECONDS):
+            connection.send(_attempt(connection.recv_bytes()))
+    os._exit(0)
+
+
+def _attempt(pickled: bytes) -> tuple[object, Exception | None]:
+    try:
+        task = pickle.loads(pickled)
+    except (ImportError, AttributeError) as error:
+        return None, PrerequisiteError(f"a worker cannot import its task: {error}. Define it in a module of its own.")
+    try:
+        return task(), None
+    except Exception as error:
+        error.add_note(f"In the worker:\n{traceback.format_exc()}")
+        return None, error
 
 
 def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    os.read(0, 1)  # the system closes this pipe even if the parent is killed
+    os._exit(1)

@@ -16,8 +16,8 @@ from cuescope.harness.report.gallery import LONGEST_ERROR, write_drill_down
 from cuescope.harness.report.prose import findings, methods_paragraph
 from cuescope.harness.report.published import Comparison, comparison
 from cuescope.harness.report.table import DatasetView, Table, as_latex, capitalised, escaped, slug_of
-from cuescope.harness.results import OK, PENDING
-from cuescope.harness.spreadsheet import write_csv
+from cuescope.harness.results import write_csv
+from cuescope.harness.rows import OK, PENDING
 from cuescope.harness.statistics import display
 from cuescope.harness.statistics.analysis import Analysis, analyse
 from cuescope.harness.statistics.bootstrap import AMPLE_OBJECTS, ENOUGH_OBJECTS

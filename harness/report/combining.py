@@ -10,7 +10,8 @@ import polars as pl
 
 from cuescope.base.digest import digest_of
 from cuescope.harness.lock import Lock, LockedCondition, LockedDataset, LockedModel, differences
-from cuescope.harness.results import KEYS, OK, PENDING, Run, open_run
+from cuescope.harness.results import KEYS, Run, open_run
+from cuescope.harness.rows import OK, PENDING
 from cuescope.harness.statistics.display import counted
 from cuescope.scene.errors import InputError
 

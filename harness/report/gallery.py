@@ -21,7 +21,8 @@ from cuescope.harness.evidence import Evidence, ResultRow
 from cuescope.harness.lock import LockedColumn
 from cuescope.harness.report.combining import OWN_DATASET, OWN_MODEL, SOURCE, Combined
 from cuescope.harness.report.folder import ReportFolder
-from cuescope.harness.results import OK, ORIGINAL, PENDING
+from cuescope.harness.results import ORIGINAL
+from cuescope.harness.rows import OK, PENDING
 from cuescope.harness.statistics.analysis import compared_columns
 from cuescope.harness.statistics.panel import Panel, State, main_column
 from cuescope.scene.base_colour import base_colour

@@ -9,7 +9,7 @@ import polars as pl
 from cuescope.harness.lock import Lock, LockedColumn, LockedModel
 from cuescope.harness.report.effect_tables import harm_of
 from cuescope.harness.report.table import DatasetView, keyed
-from cuescope.harness.results import MODEL_FAILURES, OTHER_FAILURES, PENDING
+from cuescope.harness.rows import MODEL_FAILURES, OTHER_FAILURES, PENDING
 from cuescope.harness.statistics.analysis import Analysis
 from cuescope.harness.statistics.bootstrap import ENOUGH_OBJECTS, RESAMPLES
 from cuescope.harness.statistics.display import Row, counted, percent, score, span, title_of

@@ -1,19 +1,22 @@
 """The input views that users give on the command line or in a table."""
 
 import csv
+import io
 import unicodedata
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
+from cuescope.base.text import read_text
+from cuescope.base.validation import validating
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import InputError, unknown
 
 Cameras = Callable[[str], Camera | None]
 
 
-class _Entry(BaseModel):
+class _CameraCells(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     azimuth: float
@@ -44,17 +47,16 @@ def _from_text(text: str) -> Camera:
     numbers = text.split(",")
     if not 2 <= len(numbers) <= 4:
         raise InputError(f"--camera is {text!r}; give AZIMUTH,ELEVATION in degrees, and optionally FOV and FILL")
-    return _camera(dict(zip(_Entry.model_fields, numbers, strict=False)), "--camera")
+    return _camera(dict(zip(_CameraCells.model_fields, numbers, strict=False)), "--camera")
 
 
 def _from_table(path: Path) -> dict[str, Camera]:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = list(csv.reader(file, skipinitialspace=True))
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read as CSV in UTF-8: {error}") from error
+        lines = list(csv.reader(io.StringIO(read_text(path)), skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as CSV: {error}") from error
     header = [name.strip().lower() for name in lines[0]] if lines else []
-    known = ("object", *_Entry.model_fields)
+    known = ("object", *_CameraCells.model_fields)
     if strangers := [name for name in header if name not in known]:
         raise InputError(f"{path}: {unknown('column', strangers[0], known)}")
     if not {"object", "azimuth", "elevation"} <= set(header) or len(set(header)) < len(header):
@@ -75,10 +77,6 @@ def _from_table(path: Path) -> dict[str, Camera]:
 
 
 def _camera(cells: Mapping[str, str], place: str) -> Camera:
-    try:
-        entry = _Entry.model_validate({name: cell.strip() for name, cell in cells.items() if cell.strip()})
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        raise InputError(f"{place}: {name} is {cells.get(name, '')!r}: {first['msg']}") from error
+    with validating(place):
+        entry = _CameraCells.model_validate({name: cell.strip() for name, cell in cells.items() if cell.strip()})
     return Camera(**entry.model_dump())

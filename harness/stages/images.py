@@ -1,63 +1,133 @@
 """The stages from an object to the image that a model is sent."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
-from cuescope.base.digest import digest_of
-from cuescope.harness.stages import meshes as requests
-from cuescope.harness.stages import tasks
-from cuescope.harness.stages.memo import Memo
-from cuescope.harness.stages.stage import CUE, EDIT, RENDER, Entry, Products, Request, Task
+from cuescope import perturb
+from cuescope.harness.rows import RowFailedError, as_failure
+from cuescope.harness.stages.stage import Artifact, Artifacts, Phase, Product, Request, Task, Urgency
 from cuescope.harness.store.blobs import Blobs
-from cuescope.harness.study.plan import Plan
 from cuescope.harness.study.recipes import Recipe, Subject
-from cuescope.perturb import Condition, Step
+from cuescope.scene.images import decode_image, encode_png
+from cuescope.scene.mesh import Pixels
+
+if TYPE_CHECKING:
+    from cuescope.harness.clients import Endpoint
+    from cuescope.harness.study.plan import Plan
 
 
-class Inputs:
-    def __init__(self, plan: Plan, memo: Memo, editor_keys: Mapping[str, str]) -> None:
-        self._plan, self._memo, self._editor_keys = plan, memo, editor_keys
-        self._recipe = cache(plan.recipe)
-        self._found: dict[tuple[str, str], Entry] = {}
-        memo.on_forgetting(self._found.clear)
+@dataclass
+class _OfSubject(Task):
+    heading, phase, urgency, blame = "cue", Phase.IMAGE, Urgency.QUICK, "cue_error"
+    subject: Subject
+    recipe: Recipe
 
-    def image(self, subject: Subject, condition: Condition, batch: Sequence[Condition]) -> Entry:
-        """`batch` names the conditions worth rendering along with this one, since renders share work."""
-        place = subject.dataset + subject.key, condition.name
-        if place not in self._found:
-            image = self._rendered(subject, condition, batch)
-            for step in condition.image_steps(subject.shot.source):
-                image = self._edited(subject, step, image) if step.editor else self._changed(subject, step, image)
-            self._found[place] = image
-        return self._found[place]
+    def identity(self) -> Sequence[object]:
+        return self.subject.key, self.recipe.key
 
-    def _rendered(self, subject: Subject, condition: Condition, batch: Sequence[Condition]) -> Entry:
-        def keyed(each: Condition) -> tuple[str, Recipe]:
-            recipe = self._recipe(subject.dataset, tuple(each.scene_steps))
-            return digest_of(RENDER, subject.key, recipe.key), recipe
 
-        wanted = keyed(condition)[0]
+@dataclass
+class Render(_OfSubject):
+    name = heading = "render"
+    urgency, bad_mesh = Urgency.FEEDS_MODELS, "object_error"
+    alongside: Iterable[Recipe] = ()  # renders of one view share work
 
-        def task() -> Task:
-            recipes = dict(map(keyed, (condition, *batch)))
-            missing = {key: recipe for key, recipe in recipes.items() if key == wanted or self._memo.lacks(key)}
-            return Task(tuple(missing), partial(tasks.render, subject.shot, tuple(missing.values())))
+    @classmethod
+    def cost_basis(cls, plan: "Plan", server: str | None) -> Sequence[object]:
+        return plan.study.renderer, plan.study.resolution, plan.study.samples
 
-        return self._memo.need(RENDER, wanted, task)
+    def batch(self, artifacts: Artifacts) -> Sequence[Self]:
+        recipes = {recipe.key: recipe for recipe in (self.recipe, *self.alongside)}
+        own, *others = (type(self)(self.subject, recipe) for recipe in recipes.values())
+        return [own, *(other for other in others if artifacts.lacks(other.key))]
 
-    def _changed(self, subject: Subject, step: Step, image: Entry) -> Entry:
-        return self._step(tasks.apply_cue, subject, step, image)
+    def work(self, blobs: Blobs) -> Product:
+        (product,) = self.work_on([self], blobs)
+        if isinstance(product, RowFailedError):
+            raise product
+        return product
 
-    def _edited(self, subject: Subject, step: Step, image: Entry) -> Entry:
-        assert step.editor
-        request = self._step(tasks.prepare_edit, subject, step, image)
-        key = digest_of(EDIT, self._editor_keys[step.editor], request.record)
-        work = partial(requests.edit, step.editor, request.record)
-        edited = self._memo.need(EDIT, key, lambda: Request((key,), work, (request,)), step.editor)
-        return self._step(tasks.finish_edit, subject, step, image, edited)
+    @classmethod
+    def work_on(cls, batch: Sequence[Self], blobs: Blobs) -> Sequence[Product | RowFailedError]:
+        libraries = [render.recipe.library for render in batch]
+        library = perturb.Library(
+            objects=max((each.objects for each in libraries), key=len),
+            textures=max((each.textures for each in libraries), key=len),
+            styles=max((each.styles for each in libraries), key=len),
+        )
+        images = perturb.render_inputs(batch[0].subject.shot, [render.recipe.steps for render in batch], library)
+        return [
+            as_failure(each, cls.blame, cls.bad_mesh) if isinstance(each, Exception) else _png(each) for each in images
+        ]
 
-    def _step(self, task: Callable[..., Products], subject: Subject, step: Step, *images: Entry) -> Entry:
-        recipe = self._recipe(subject.dataset, (step,))
-        digests = [image.files["image"] for image in images]
-        work: Callable[[Blobs], Products] = partial(task, subject.shot, recipe, *digests)
-        return self._memo.task(CUE, digest_of(CUE, subject.key, recipe.key, digests), work, *images)
+
+class NameContributors(_OfSubject):
+    """The objects in a `shape` mix."""
+
+    name, bad_mesh = "contributors", "object_error"
+
+    def work(self, blobs: Blobs) -> Product:
+        return Product({"names": list(perturb.contributors(self.subject.shot, self.recipe.steps, self.recipe.library))})
+
+
+@dataclass
+class ApplyCue(_OfSubject):
+    name = "cue"
+    image: Artifact
+
+    def identity(self) -> Sequence[object]:
+        return *super().identity(), [self.image.files["image"]]
+
+    def work(self, blobs: Blobs) -> Product:
+        (step,), library = self.recipe.steps, self.recipe.library
+        return _png(perturb.apply_step(step, _pixels(self.image, blobs), self.subject.shot, library))
+
+
+class PrepareEdit(ApplyCue):
+    def work(self, blobs: Blobs) -> Product:
+        (step,), library = self.recipe.steps, self.recipe.library
+        request = perturb.edit_request(step, _pixels(self.image, blobs), self.subject.shot, library)
+        reference = None if request.reference is None else encode_png(request.reference)
+        files = {"image": encode_png(request.image), "reference": reference}
+        return Product({"options": request.options, "seed": request.seed}, files)
+
+
+@dataclass
+class Edit(Request):
+    name = heading = "edit"
+    phase = Phase.IMAGE
+    editor_key: str
+    prepared: Artifact
+    server: str
+
+    def identity(self) -> Sequence[object]:
+        return self.editor_key, self.prepared.record
+
+    def send(self, blobs: Blobs, endpoint: "Endpoint") -> Product:
+        files, record = {role: blobs.get(digest) for role, digest in self.prepared.files.items()}, self.prepared.record
+        edited = endpoint.edit(files["image"], record["seed"], record["options"], files.get("reference"))
+        return Product(files={"image": edited})
+
+    def blame(self, kind: str, message: str) -> RowFailedError:
+        return RowFailedError("cue_error", f"the editor {self.server} failed ({kind}): {message}")
+
+
+@dataclass
+class FinishEdit(ApplyCue):
+    edited: Artifact
+
+    def identity(self) -> Sequence[object]:
+        return self.subject.key, self.recipe.key, [self.image.files["image"], self.edited.files["image"]]
+
+    def work(self, blobs: Blobs) -> Product:
+        before, edited = _pixels(self.image, blobs), _pixels(self.edited, blobs)
+        return _png(perturb.finish_edit(self.recipe.steps[0], before, edited, self.subject.shot))
+
+
+def _pixels(image: Artifact, blobs: Blobs) -> Pixels:
+    return decode_image(blobs.get(image.files["image"]))
+
+
+def _png(image: Pixels) -> Product:
+    return Product(files={"image": encode_png(image)})

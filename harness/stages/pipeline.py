@@ -1,32 +1,35 @@
-"""The stages from an image to a row, written as if every result were in the cache.
+"""The way of a row, written as if every result were in the cache.
 
 Where one is not, `NeedsWorkError` says what is missing. Planning counts those; running does the work and asks again.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from cuescope.base.digest import digest_of
-from cuescope.harness.results import OK
-from cuescope.harness.stages import tasks
-from cuescope.harness.stages.images import Inputs
-from cuescope.harness.stages.memo import Memo
-from cuescope.harness.stages.sources import Ceiling, Maker
-from cuescope.harness.stages.stage import COMPARE, CUE, SCORE, SHAPE, Entry, RowFailedError
+from cuescope.harness.rows import OK, Reference, Row, RowFailedError
+from cuescope.harness.stages.images import ApplyCue, Edit, FinishEdit, NameContributors, PrepareEdit, Render
+from cuescope.harness.stages.meshes import FuseAnswer, Refine
+from cuescope.harness.stages.scores import CompareInputs, Score
+from cuescope.harness.stages.sources import Source
+from cuescope.harness.stages.stage import Artifact, Artifacts, Phase, Stage
 from cuescope.harness.study.plan import Plan
-from cuescope.harness.study.recipes import Recipe, Subject
+from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition, camera_of
-from cuescope.perturb.change import CHANGE_VERSION
 from cuescope.scene.files import READER_VERSION
-from cuescope.scene.fusion import FUSION_VERSION, REFINE_VERSION
 
 CHANCE_PARTNERS = 2
-Values = Sequence[float | None]
+# The current object, its partners for the chance level, and the one before it, which another model may still need.
+_TRUTHS_KEPT = 4
+_TRUTHS_KEPT_BETWEEN_CALLS = 32
 
 
-class Item(NamedTuple):
-    maker: Maker
+class Trial(NamedTuple):
+    """What one row is about."""
+
+    source: Source
     subject: Subject
     position: int  # of the object in its data set's order
     condition: Condition
@@ -34,154 +37,131 @@ class Item(NamedTuple):
     batch: Sequence[Condition]  # the conditions that run alongside
 
 
-class Reference(NamedTuple):
-    partner: str
-    status: str
-    values: Values | None
-
-
-class Row(NamedTuple):
-    status: str
-    error: str | None = None
-    input_change: float | None = None
-    values: Values | None = None
-    image: str | None = None
-    received: str | None = None
-    mesh: str | None = None
-    transform: str | None = None
-    chance: Sequence[Reference] = ()
-    contributors: Sequence[Reference] = ()
-    made: Sequence[Entry] = ()  # the answer, then any mesh derived from it
-
-
 class Pipeline:
-    def __init__(self, plan: Plan, memo: Memo, inputs: Inputs) -> None:
-        self.plan, self.memo, self.inputs = plan, memo, inputs
+    def __init__(self, plan: Plan, artifacts: Artifacts, editor_keys: Mapping[str, str]) -> None:
+        self.plan, self.artifacts, self._editor_keys, self._need = plan, artifacts, editor_keys, artifacts.need
         self.subject = cache(lambda dataset, name, view: plan.subject(dataset, plan.sources[dataset][name], view))
         conditions = {condition.name: condition for condition in plan.conditions}
+        self._recipe = cache(plan.recipe)
         self._truth_recipe = cache(lambda dataset, name: plan.truth_recipe(dataset, conditions[name]))
         self._original = plan.conditions[0]
-        self._last_original: dict[tuple[str, str, int], Entry] = {}
-        memo.on_forgetting(self._last_original.clear)
-        self._scoring_key = digest_of(plan.scoring.identity(), [column.name for column in plan.columns], READER_VERSION)
         self._uses_views = any(column.name == "view_consistency" for column in plan.columns)
+        settings_key = digest_of(plan.scoring.identity(), [column.name for column in plan.columns], READER_VERSION)
+        self._scoring = plan.scoring, settings_key, _TRUTHS_KEPT_BETWEEN_CALLS if plan.given_models else _TRUTHS_KEPT
 
-    def row(self, item: Item) -> Row:
+    def row(self, trial: Trial) -> Row:
         image = None
         try:
-            image = self.image(item)
-            made = self._made(item, image)
-            scores = self._scores(item, made, item.subject)
+            image = self.image(trial.subject, trial.condition, trial.batch)
+            meshes = self.meshes(trial)
+            scores = self._scores(trial, meshes, trial.subject)
             return Row(
                 status=OK,
-                input_change=self._input_change(item, made[0]),
                 values=scores.record["values"],
-                image=image.files["image"],
-                received=made[0].files.get("received"),
-                mesh=made[-1].files["mesh"],
                 transform=scores.record["transform"],
-                chance=list(self._chance(item, made)),
-                contributors=list(self._contributors(item)),
-                made=made,
+                input_change=self._input_change(trial, meshes[0]),
+                image=image.files["image"],
+                received=meshes[0].files.get("received"),
+                mesh=meshes[-1].files["mesh"],
+                chance=list(self._chance(trial, meshes)),
+                contributors=list(self._contributors(trial)),
             )
         except RowFailedError as failure:
             return Row(failure.status, failure.message, image=image.files["image"] if image else None)
 
-    def image(self, item: Item) -> Entry:
-        return self.inputs.image(item.subject, item.condition, item.batch)
+    def image(self, subject: Subject, condition: Condition, batch: Sequence[Condition]) -> Artifact:
+        place = subject.dataset, subject.key, condition.name
+        if image := self.artifacts.shortcuts.get(place):
+            return image
+        alongside = (self._recipe(subject.dataset, each.scene_steps) for each in batch)
+        image = self._need(Render(subject, self._recipe(subject.dataset, condition.scene_steps), alongside))
+        for step in condition.image_steps(subject.shot.source):
+            recipe = self._recipe(subject.dataset, (step,))
+            if step.editor:
+                prepared = self._need(PrepareEdit(subject, recipe, image))
+                edited = self._need(Edit(self._editor_keys[step.editor], prepared, step.editor))
+                image = self._need(FinishEdit(subject, recipe, image, edited))
+            else:
+                image = self._need(ApplyCue(subject, recipe, image))
+        self.artifacts.shortcuts[place] = image
+        return image
 
-    def _answer(self, item: Item, image: Entry) -> Entry:
-        return item.maker.answer(self.memo, item.subject, item.condition, item.replicate, image)
+    def question(self, trial: Trial) -> Stage:
+        """The stage that asks the source for its mesh."""
+        image = self.image(trial.subject, trial.condition, trial.batch)
+        return trial.source.answer(trial.subject, trial.condition, trial.replicate, image)
 
-    def _made(self, item: Item, image: Entry) -> list[Entry]:
-        made = [answer := self._answer(item, image)]
+    def meshes(self, trial: Trial) -> list[Artifact]:
+        """The answer, and then each mesh that is made of it."""
+        meshes = [answer := self._need(self.question(trial))]
+        if "mesh" not in answer.files:
+            meshes.append(self._need_from(answer, FuseAnswer(answer)))
+        if faces := self.plan.study.refine:
+            meshes.append(self._need_from(answer, Refine(meshes[-1], faces)))
+        return meshes
+
+    def stages_after(self, stage: Stage, source: Source) -> Iterator[tuple[type[Stage], str | None]]:
+        """What a row that lacks `stage` may go on to need, with its server. That cannot be looked up yet."""
+        if stage.phase < Phase.MESH:
+            yield source.stage, source.name if source.endpoints else None
+        if stage.phase < Phase.SCORE:
+            yield Score, None
+
+    def _need_from(self, answer: Artifact, stage: Stage) -> Artifact:
+        """An answer that proves broken leaves the cache, so that the next run asks the model again."""
         try:
-            if "mesh" not in answer.files:
-                key = digest_of("fuse", FUSION_VERSION, answer.record)
-                made.append(self.memo.task(SHAPE, key, partial(tasks.fuse_answer, answer.record), answer))
-            if faces := self.plan.study.refine:
-                mesh = made[-1].files["mesh"]
-                key = digest_of("refine", REFINE_VERSION, mesh, faces)
-                made.append(self.memo.task(SHAPE, key, partial(tasks.refine, mesh, faces), made[-1]))
+            return self._need(stage)
         except RowFailedError as failure:
-            self._reject(answer, failure)
+            if failure.status == "invalid_mesh":
+                self.artifacts.fail(answer.key, failure)
+                self.artifacts.forget(answer.key)
             raise
-        return made
 
-    def _scores(self, item: Item, made: Sequence[Entry], truth: Subject) -> Entry:
-        answer, mesh, condition = made[0], made[-1].files["mesh"], item.condition
+    def _scores(self, trial: Trial, meshes: Sequence[Artifact], truth: Subject) -> Artifact:
+        answer, condition, shot = meshes[0], trial.condition, trial.subject.shot
         count = answer.record.get("views", 0) if self._uses_views else 0
         views = [answer.files[f"view {index}"] for index in range(count)]
-        recipe: Recipe = self._truth_recipe(truth.dataset, condition.name)
-        steps, use_colour, shot = condition.scene_steps, condition.uses_colour, truth.shot
-        camera = camera_of(item.subject.shot, steps) if steps else item.subject.shot.camera
-        against = (shot.source.digest, recipe.key, truth.key) if recipe.steps else shot.source.digest
-        key = digest_of(SCORE, self._scoring_key, mesh, views, against, vars(camera), use_colour)
-        work = partial(tasks.score, mesh, views, shot, recipe, camera, use_colour, self.plan.scoring)
-        try:
-            return self.memo.task(SCORE, key, work, *made)
-        except RowFailedError as failure:
-            self._reject(answer, failure)
-            raise
+        recipe = self._truth_recipe(truth.dataset, condition.name)
+        camera = camera_of(shot, condition.scene_steps) if condition.scene_steps else shot.camera
+        score = Score(answer, meshes[-1], views, truth, recipe, camera, condition.uses_colour, *self._scoring)
+        return self._need_from(answer, score)
 
-    def _reject(self, answer: Entry, failure: RowFailedError) -> None:
-        """A broken answer leaves the cache, so that the next run asks the model again."""
-        if failure.status == "invalid_mesh":
-            self.memo.fail(answer.key, failure)
-            self.memo.forget(answer.key)
-
-    def _input_change(self, item: Item, answer: Entry) -> float | None:
+    def _input_change(self, trial: Trial, answer: Artifact) -> float | None:
         if "received" not in answer.files:
             return None
-        if item.condition is self._original:
+        if trial.condition is self._original:
             return 0.0
-        try:
-            original = self._original_answer(item)
-            if "received" not in original.files:
-                return None
-            seen = [(each.files["received"], each.record["crop"]) for each in (answer, original)]
-            resolution = item.subject.shot.resolution
-            key = digest_of(COMPARE, CHANGE_VERSION, seen, resolution)
-            work = partial(tasks.compare_inputs, (answer.record, original.record), resolution)
-            share: float = self.memo.task(COMPARE, key, work, answer, original).record["share"]
-        except RowFailedError:
-            return None
-        return share
+        place, shortcuts = (trial.source, trial.subject.key, trial.replicate), self.artifacts.shortcuts
+        with suppress(RowFailedError):
+            if place not in shortcuts:
+                shortcuts[place] = self._need(self.question(trial._replace(condition=self._original)))
+            if "received" in shortcuts[place].files:
+                comparison = self._need(CompareInputs(answer, shortcuts[place], trial.subject.shot.resolution))
+                return float(comparison.record["share"])
+        return None
 
-    def _original_answer(self, item: Item) -> Entry:
-        """Kept for the next row, which is nearly always another condition of the same view."""
-        view = item.maker.name, item.subject.key, item.replicate
-        if view not in self._last_original:
-            control = item._replace(condition=self._original)
-            answer = self._answer(control, self.image(control))
-            self._last_original.clear()
-            self._last_original[view] = answer
-        return self._last_original[view]
-
-    def _chance(self, item: Item, made: Sequence[Entry]) -> Iterator[Reference]:
+    def _chance(self, trial: Trial, meshes: Sequence[Artifact]) -> Iterator[Reference]:
         """Partners are the next objects in the seeded order: a fair draw, whose truths are about to be needed."""
-        if item.condition is not self._original or isinstance(item.maker, Ceiling):
+        if trial.condition is not self._original or not trial.source.sees_image:
             return
-        objects = self.plan.datasets[item.subject.dataset].objects
+        objects = self.plan.datasets[trial.subject.dataset].objects
         for step in range(1, min(CHANCE_PARTNERS + 1, len(objects))):
-            name = objects[(item.position + step) % len(objects)].name
-            partner = self.subject(item.subject.dataset, name, item.subject.shot.view)
+            name = objects[(trial.position + step) % len(objects)].name
+            partner = self.subject(trial.subject.dataset, name, trial.subject.shot.view)
             try:
-                yield Reference(name, OK, self._scores(item, made, partner).record["values"])
+                yield Reference(name, OK, self._scores(trial, meshes, partner).record["values"])
             except RowFailedError as failure:
                 yield Reference(name, failure.status, None)
 
-    def _contributors(self, item: Item) -> Iterator[Reference]:
-        if not item.condition.changes_shape:
+    def _contributors(self, trial: Trial) -> Iterator[Reference]:
+        if not trial.condition.changes_shape:
             return
-        subject = item.subject
-        recipe = self._truth_recipe(subject.dataset, item.condition.name)
-        key = digest_of("contributors", subject.key, recipe.key)
-        for name in self.memo.task(CUE, key, partial(tasks.name_contributors, subject.shot, recipe)).record["names"]:
+        subject = trial.subject
+        recipe = self._truth_recipe(subject.dataset, trial.condition.name)
+        for name in self._need(NameContributors(subject, recipe)).record["names"]:
             partner = self.subject(subject.dataset, name, subject.shot.view)
-            control = item._replace(subject=partner, condition=self._original, batch=())
+            control = trial._replace(subject=partner, condition=self._original, batch=())
             try:
-                made = self._made(control, self.image(control))
-                yield Reference(name, OK, self._scores(control, made, partner).record["values"])
+                yield Reference(name, OK, self._scores(control, self.meshes(control), partner).record["values"])
             except RowFailedError as failure:
                 yield Reference(name, failure.status, None)

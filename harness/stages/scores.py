@@ -1,49 +1,110 @@
-"""The truths that a worker keeps prepared, since hundreds of predictions are scored against each."""
+"""The stages that measure: a mesh against its truth, and what a network received against its original."""
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from threading import Lock
+import json
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from threading import RLock
+from typing import TYPE_CHECKING
 
-from cuescope import metrics
-from cuescope.harness.study.recipes import Recipe
-from cuescope.perturb import Library, Shot, Stage, truth_of
+from cachetools import LRUCache
 
-# The current object, its partners for the chance level, and the one before it, which another model may still need.
-_OBJECTS_KEPT = 4
-_VARIANTS_KEPT = 3
+from cuescope import metrics, perturb
+from cuescope.harness.rows import blaming
+from cuescope.harness.stages.meshes import read_prediction
+from cuescope.harness.stages.stage import Artifact, Phase, Product, Task, Urgency
+from cuescope.harness.store.blobs import Blobs
+from cuescope.harness.study.recipes import Recipe, Subject
+from cuescope.perturb.change import CHANGE_VERSION, input_change
+from cuescope.scene.camera import Camera
+from cuescope.scene.images import decode_image
 
+if TYPE_CHECKING:
+    from cuescope.harness.study.plan import Plan
 
-class _Recent:
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._truths: OrderedDict[Hashable, metrics.Truth] = OrderedDict()
-        self._lock = Lock()
-
-    def get(self, key: Hashable, make: Callable[[], metrics.Truth]) -> metrics.Truth:
-        with self._lock:
-            if key not in self._truths:
-                self._truths[key] = make()
-            self._truths.move_to_end(key)
-            if len(self._truths) > self._size:
-                self._truths.popitem(last=False)
-            return self._truths[key]
+_preparing = RLock()  # a cluster's worker may have several threads
 
 
-_objects, _variants = _Recent(_OBJECTS_KEPT), _Recent(_VARIANTS_KEPT)
+@dataclass
+class Score(Task):
+    name = heading = "score"
+    phase, bad_mesh = Phase.SCORE, "invalid_mesh"
+    answer: Artifact
+    mesh: Artifact  # the answer, or what was made of it
+    views: Sequence[str]
+    truth: Subject
+    recipe: Recipe  # of the truth
+    camera: Camera
+    use_colour: bool
+    settings: metrics.Settings
+    settings_key: str
+    truths_kept: int
+
+    def identity(self) -> Sequence[object]:
+        digest = self.truth.shot.source.digest
+        against = (digest, self.recipe.key, self.truth.key) if self.recipe.steps else digest
+        return self.settings_key, self.mesh.files["mesh"], self.views, against, vars(self.camera), self.use_colour
+
+    @classmethod
+    def cost_basis(cls, plan: Plan, server: str | None) -> Sequence[object]:
+        return [plan.scoring.identity()]
+
+    def work(self, blobs: Blobs) -> Product:
+        with blaming("score_error", "object_error"):
+            truth = self._changed_truth() if self.recipe.steps else self._plain_truth()
+            truth.check()  # now, so that an unusable truth is not blamed on the model
+        prediction = read_prediction(blobs.get(self.mesh.files["mesh"]))
+        with blaming("invalid_mesh"):
+            views = [decode_image(blobs.get(view)) for view in self.views]
+        card = metrics.score_prediction(prediction, truth, camera=self.camera, use_colour=self.use_colour, views=views)
+        values = [card.values[column.name] for column in metrics.columns(self.settings)]
+        transform = json.dumps([float(f"{each:.9g}") for each in card.transform.flat], separators=(",", ":"))
+        return Product({"values": values, "transform": transform})
+
+    def _plain_truth(self) -> metrics.Truth:
+        def prepare() -> metrics.Truth:
+            return metrics.Truth(perturb.truth_of(self.truth.shot, (), perturb.Library()), self.settings)
+
+        return self._kept("plain", (), prepare)
+
+    def _changed_truth(self) -> metrics.Truth:
+        def prepare() -> metrics.Truth:
+            mesh = perturb.truth_of(self.truth.shot, self.recipe.steps, self.recipe.library)
+            if any(step.cue.stage is perturb.Stage.SHAPE for step in self.recipe.steps):
+                return metrics.Truth(mesh, self.settings)
+            return self._plain_truth().with_colour(mesh)
+
+        return self._kept("changed", (self.truth.shot.seed, self.recipe.key), prepare)
+
+    def _kept(self, kind: str, change: Hashable, prepare: Callable[[], metrics.Truth]) -> metrics.Truth:
+        """A worker keeps its recent truths prepared, since hundreds of predictions are scored against each."""
+        key = self.truth.shot.source.digest, change, self.settings
+        with _preparing:
+            truths = _recent_truths(kind, self.truths_kept)
+            if key not in truths:
+                truths[key] = prepare()
+            return truths[key]
 
 
-def prepared_truth(shot: Shot, recipe: Recipe, settings: metrics.Settings) -> metrics.Truth:
-    def plain() -> metrics.Truth:
-        return _objects.get(
-            (shot.source.digest, settings), lambda: metrics.Truth(truth_of(shot, (), Library()), settings)
-        )
+@cache
+def _recent_truths(kind: str, count: int) -> LRUCache[Hashable, metrics.Truth]:
+    return LRUCache(count)
 
-    def variant() -> metrics.Truth:
-        mesh = truth_of(shot, recipe.steps, recipe.library)
-        if any(step.cue.stage is Stage.SHAPE for step in recipe.steps):
-            return metrics.Truth(mesh, settings)
-        return plain().with_colour(mesh)
 
-    return _variants.get((shot.source.digest, shot.seed, recipe.key, settings), variant) if recipe.steps else plain()
+@dataclass
+class CompareInputs(Task):
+    name = heading = "compare"
+    version, phase, urgency = CHANGE_VERSION, Phase.SCORE, Urgency.QUICK
+    answer: Artifact
+    original: Artifact
+    resolution: int
+
+    def identity(self) -> Sequence[object]:
+        return [(each.files["received"], each.record["crop"]) for each in (self.answer, self.original)], self.resolution
+
+    def work(self, blobs: Blobs) -> Product:
+        image, original = (decode_image(blobs.get(each.files["received"])) for each in (self.answer, self.original))
+        crop, original_crop = self.answer.record["crop"], self.original.record["crop"]
+        return Product({"share": float(input_change(image, crop, original, original_crop, self.resolution))})

@@ -1,72 +1,225 @@
-"""The three sources of meshes: a server, a folder of answers, and the fused views of the truth."""
+"""The sources of meshes: a server, a live function, a folder of answers, and the fused views of the truth."""
 
+import uuid
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from cuescope.base.digest import digest_of
-from cuescope.harness.stages import meshes as requests
-from cuescope.harness.stages import tasks
-from cuescope.harness.stages.memo import Memo
-from cuescope.harness.stages.stage import GENERATE, SHAPE, Entry, Request, RowFailedError
+from cuescope.harness import clients
+from cuescope.harness.clients.live import GenerateFunction, LiveEndpoint
+from cuescope.harness.lock import LockedModel
+from cuescope.harness.rows import RowFailedError
+from cuescope.harness.stages.meshes import FuseTruth, Generate, ImportMesh
+from cuescope.harness.stages.stage import Artifact, Stage
 from cuescope.harness.study.plan import Plan, generator_seed
 from cuescope.harness.study.recipes import Subject
-from cuescope.perturb import Condition
-from cuescope.scene.files import READER_VERSION
-from cuescope.scene.fusion import FUSION_VERSION
+from cuescope.perturb import Condition, all_conditions
+from cuescope.scene.errors import InputError, PrerequisiteError, unknown
+from cuescope.scene.files import find_meshes
+from cuescope.scene.files.fingerprint import mesh_digest
+from cuescope.scene.fusion import FUSION_VERSION, require_open3d
 
-_CONTRACT_VERSION = 1
+AnyEndpoint = clients.Endpoint | LiveEndpoint
 
 
-@dataclass(frozen=True)
-class Maker(ABC):
-    name: str
+class Session(NamedTuple):
+    """What a source is opened with."""
+
+    plan: Plan
+    logs: Path
+    stack: ExitStack  # closed when the run ends
+    inbox: SimpleQueue[Any]  # a function put here is called by the thread that asked for the run
+
+
+class Source(ABC):
+    """States its identity, and answers a row. Nothing outside this module asks which kind it is."""
+
+    name: str  # in the results
+    stage: ClassVar[type[Stage]]  # what `answer` returns
+    sees_image: ClassVar[bool] = True  # if not, it has one row for each view, and no chance level
+    endpoints: Sequence[AnyEndpoint] = ()  # for a stage that is a `Request`; set by `open`
+
+    def check(self, plan: Plan) -> None:  # noqa: B027
+        """Raises if something is lacking. It is called before anything starts or is written."""
 
     @abstractmethod
-    def answer(self, memo: Memo, subject: Subject, condition: Condition, replicate: int, image: Entry) -> Entry: ...
+    def open(self, session: Session) -> LockedModel: ...
+
+    @abstractmethod
+    def answer(self, subject: Subject, condition: Condition, replicate: int, image: Artifact) -> Stage:
+        """The stage that makes the row's mesh."""
 
 
-@dataclass(frozen=True)
-class Served(Maker):
-    key: str  # of its identity and options
+class _Generator(Source):
+    stage = Generate
+    key: str  # stands for the model in cache keys
 
-    def answer(self, memo: Memo, subject: Subject, condition: Condition, replicate: int, image: Entry) -> Entry:
-        request = self.request(subject, condition, replicate, image)
-        return memo.need(GENERATE, request.keys[0], lambda: request, self.name)
-
-    def request(self, subject: Subject, condition: Condition, replicate: int, image: Entry) -> Request:
-        digest, seed = image.files["image"], generator_seed(subject, condition, replicate)
-        key = digest_of(GENERATE, _CONTRACT_VERSION, self.key, digest, seed)
-        return Request((key,), partial(requests.generate, digest, seed), (image,))
+    def answer(self, subject: Subject, condition: Condition, replicate: int, image: Artifact) -> Stage:
+        return Generate(self.key, image, generator_seed(subject, condition, replicate), self.name)
 
 
-@dataclass(frozen=True)
-class Ready(Maker):
-    plan: Plan
-    meshes: dict[str, tuple[Path, str]]  # exported name -> file and its hash
+class Served(_Generator):
+    def __init__(self, entry: clients.ModelEntry) -> None:
+        self.name, self._entry = entry.name, entry
 
-    def answer(self, memo: Memo, subject: Subject, condition: Condition, replicate: int, image: Entry) -> Entry:
-        name = exported_name(self.plan, subject, condition, replicate)
-        if name not in self.meshes:
+    def check(self, plan: Plan) -> None:
+        _check_kind(self.name, "generator", card.kind if (card := self._entry.card()) else "generator")
+        clients.check_available(self._entry)
+        clients.check_gallery(self._entry, (each for dataset in plan.datasets.values() for each in dataset.objects))
+
+    def open(self, session: Session) -> LockedModel:
+        locked, self.key, self.endpoints = _connect(self._entry, "generator", session)
+        return locked
+
+
+class Live(_Generator):
+    """Nothing says that a function is unchanged, so it has no identity and no later call reuses its answers."""
+
+    def __init__(self, name: str, generate: GenerateFunction) -> None:
+        self.name, self._generate = name, generate
+
+    def open(self, session: Session) -> LockedModel:
+        self.key, self.endpoints = uuid.uuid4().hex, [LiveEndpoint(self._generate, session.inbox)]
+        return LockedModel(name=self.name, kind="generator")
+
+
+class Answers(Source):
+    """Meshes that were made elsewhere, from the images of `harness export`."""
+
+    stage = ImportMesh
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name, self._folder = name, folder
+
+    def open(self, session: Session) -> LockedModel:
+        self._plan = plan = session.plan
+        self._paths = find_meshes(self._folder)
+        names = (
+            plan.exported_name(subject, condition, replicate)
+            for subject in plan.subjects()
+            for condition in plan.conditions
+            for replicate in range(plan.study.seeds)
+        )
+        self._digests = {name: mesh_digest(self._paths[name]) for name in names if name in self._paths}
+        if not self._digests:
+            raise InputError(
+                f"no mesh in {self._folder} is named after an image that `harness export` writes for this study."
+            )
+        return LockedModel(name=self.name, kind="meshes", identity=digest_of(self._digests))
+
+    def answer(self, subject: Subject, condition: Condition, replicate: int, image: Artifact) -> Stage:
+        name = self._plan.exported_name(subject, condition, replicate)
+        if name not in self._digests:
             raise RowFailedError("model_error", f"the folder holds no mesh for the input {name}.png")
-        path, digest = self.meshes[name]
-        colour = self.plan.scoring.uses_colour  # otherwise a missing texture is no fault
-        key = digest_of("import", READER_VERSION, digest, colour)
-        return memo.task(SHAPE, key, partial(tasks.import_mesh, path, colour))
+        return ImportMesh(self._paths[name], self._digests[name], self._plan.scoring.uses_colour)
 
 
-@dataclass(frozen=True)
-class Ceiling(Maker):
-    views: int
+class Ceiling(Source):
+    stage, sees_image = FuseTruth, False
 
-    def answer(self, memo: Memo, subject: Subject, condition: Condition, replicate: int, image: Entry) -> Entry:
-        shot = subject.shot
-        key = digest_of("ceiling", FUSION_VERSION, shot.source.digest, self.views, shot.resolution)
-        return memo.task(SHAPE, key, partial(tasks.fuse_truth, shot, self.views))
+    def __init__(self, name: str, views: int) -> None:
+        self.name, self._views = name, views
+
+    def check(self, plan: Plan) -> None:
+        require_open3d()
+
+    def open(self, session: Session) -> LockedModel:
+        identity = digest_of(FUSION_VERSION, self._views)
+        return LockedModel(name=self.name, kind="ceiling", identity=identity, options={"views": self._views})
+
+    def answer(self, subject: Subject, condition: Condition, replicate: int, image: Artifact) -> Stage:
+        return FuseTruth(subject.shot, self._views)
 
 
-def exported_name(plan: Plan, subject: Subject, condition: Condition, replicate: int) -> str:
-    """A name that tells a model nothing. It hashes the recipe, not the pixels, so it holds on any machine."""
-    recipe = plan.recipe(subject.dataset, (*condition.scene_steps, *condition.image_steps(subject.shot.source)))
-    return digest_of("export", subject.key, recipe.key, generator_seed(subject, condition, replicate))[:16]
+class Connection(NamedTuple):
+    locked: LockedModel
+    key: str
+    endpoints: Sequence[AnyEndpoint]
+
+
+class Models:
+    """A study's sources and editors. They are checked at once, and opened when there is work for them."""
+
+    def __init__(self, plan: Plan, given: Mapping[str, Source | GenerateFunction]) -> None:
+        self._plan = plan
+        self.sources: list[Source] = [
+            *(Answers(entry.name, entry.meshes) if entry.meshes else Served(entry) for entry in plan.study.models),
+            *(_given_source(name, model) for name, model in given.items()),
+            *(Ceiling(name, views) for name, views in plan.ceilings.items()),
+        ]
+        self.locked: list[LockedModel] = []
+        self.editors: dict[str, Connection] = {}
+        for source in self.sources:
+            with self._at(source):
+                if source.name in plan.editors_needed:
+                    raise InputError(f"the study's cues use an editor called {source.name!r}. Choose another `name`.")
+                source.check(plan)
+        self._check_editors()
+
+    def open(self, session: Session) -> None:
+        """Servers start, since cache keys need their identities, but load no weights."""
+        for source in self.sources:
+            with self._at(source):
+                self.locked.append(source.open(session))
+        for name in self._plan.editors_needed:
+            self.editors[name] = _connect(self._editor_entry(name), "editor", session)
+
+    def _at(self, source: Source) -> AbstractContextManager[None]:
+        index = self.sources.index(source)
+        return self._plan.document.at("models", index) if index < len(self._plan.study.models) else nullcontext()
+
+    def _editor_entry(self, name: str) -> clients.ModelEntry:
+        return next((each for each in self._plan.study.editors if each.name == name), clients.ModelEntry(name=name))
+
+    def _check_editors(self) -> None:
+        plan, catalogue = self._plan, all_conditions()
+        known = {step.editor for condition in catalogue for step in condition.steps if step.editor}
+        for index, entry in enumerate(plan.study.editors):
+            if entry.name not in known:
+                raise plan.document.error(("editors", index), unknown("editor", entry.name, known))
+        for name, users in plan.editors_needed.items():
+            try:
+                clients.check_available(self._editor_entry(name))
+            except PrerequisiteError as error:
+                steps = (step for condition in plan.conditions for step in condition.steps if step.editor == name)
+                families = {each.partition("/")[0] for each in (*users, *(step.name for step in steps))}
+                related = (each for each in catalogue if each.family in families)
+                plain = ", ".join(each.name for each in related if not any(step.editor for step in each.steps))
+                others = f"These variants need no editor: {plain}." if plain else "The `filter` cues need no GPU."
+                message = f"the editor {name!r}, needed for {', '.join(users)}, is not available.\n{error}\n{others}"
+                raise plan.document.error(("cues",), message) from error
+
+
+def _given_source(name: str, model: Source | GenerateFunction) -> Source:
+    if isinstance(model, Source):
+        model.name = name
+        return model
+    if not callable(model):
+        raise InputError(f"models[{name!r}] must be a function generate(image, seed, options), not {model!r}.")
+    return Live(name, model)
+
+
+def _connect(entry: clients.ModelEntry, kind: Literal["generator", "editor"], session: Session) -> Connection:
+    try:
+        service = session.stack.enter_context(clients.open_service(entry, session.logs))
+    except clients.ServerUnavailable as error:
+        raise PrerequisiteError(str(error)) from error
+    _check_kind(entry.name, kind, service.description.kind)
+    locked = LockedModel(
+        name=entry.name,
+        kind=kind,
+        known_as=None if entry.address or entry.image or entry.folder else entry.model or entry.name,
+        identity=service.identity,
+        options=entry.options,
+        description=service.description.model_dump(mode="json"),
+    )
+    return Connection(locked, service.identity or uuid.uuid4().hex, service.endpoints)  # no identity, no reuse
+
+
+def _check_kind(name: str, wanted: str, kind: str) -> None:
+    if kind != wanted:
+        raise InputError(f"{name} is of the kind {kind!r}, and here the study needs the kind {wanted!r}.")

@@ -1,29 +1,45 @@
-"""The words in which the pipeline, the runner and the workers talk about work."""
+"""The type of a stage, and the look-up of its result. Workers import the stages, so those import little."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+from cuescope.base.digest import digest_of
+from cuescope.harness.rows import RowFailedError, blaming
 from cuescope.harness.store.blobs import Blobs
-from cuescope.harness.store.index import Cost, Record
+from cuescope.harness.store.index import Cost, Index, Record
 
 if TYPE_CHECKING:
-    from cuescope.harness.clients import Endpoint
+    from cuescope.harness.study.plan import Plan
 
-RENDER, CUE, EDIT, GENERATE, SHAPE, SCORE, COMPARE = "render", "cue", "edit", "generate", "shape", "score", "compare"
-STAGES = (RENDER, CUE, EDIT, GENERATE, SHAPE, SCORE, COMPARE)
-
-
-class RowFailedError(Exception):
-    """Ends a row with a status. Failures are never cached, so the next run tries again."""
-
-    def __init__(self, status: str, message: str) -> None:
-        super().__init__(status, message)
-        self.status, self.message = status, message
+_LONGEST_MESSAGE = 2000
 
 
-class Entry(NamedTuple):
-    """A record as found in the cache."""
+class Phase(IntEnum):
+    IMAGE = 0
+    MESH = 1
+    SCORE = 2
+
+
+class Urgency(IntEnum):
+    """Workers first take what feeds the generators, and quick work before slow."""
+
+    QUICK = 0
+    FEEDS_MODELS = 1
+    CAN_WAIT = 2
+
+
+class Product(NamedTuple):
+    """What a stage makes: plain JSON values, and files by role."""
+
+    values: Mapping[str, Any] = {}
+    files: Mapping[str, bytes | None] = {}
+
+
+class Artifact(NamedTuple):
+    """A product as the cache holds it, with hashes in place of its files."""
 
     key: str
     record: Record
@@ -34,58 +50,117 @@ class Entry(NamedTuple):
         return files
 
 
-class Product(NamedTuple):
-    """A record and its files, not yet stored."""
+class Stage(ABC):
+    """One cached step of a row. A stage is a dataclass of its inputs, and either a `Task` or a `Request`.
 
-    values: Mapping[str, Any] = {}
-    files: Mapping[str, bytes | None] = {}
+    A field that is an `Artifact` is made again if one of its files proves to be gone.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int | None] = None  # raise it when the product changes; None if `identity` holds the versions
+    heading: ClassVar[str]  # under which work.csv and `harness cache` count it
+    phase: ClassVar[Phase]
+    server: str | None = None
+
+    @abstractmethod
+    def identity(self) -> Sequence[object]:
+        """Plain JSON for everything that decides the product."""
+
+    @property
+    def key(self) -> str:
+        return digest_of(self.name, *([] if self.version is None else [self.version]), *self.identity())
+
+    @classmethod
+    def cost_basis(cls, plan: "Plan", server: str | None) -> Sequence[object]:
+        """Work with the same basis costs about the same, so earlier studies inform later estimates."""
+        entries = (*plan.study.models, *plan.study.editors)
+        return plan.study.resolution, server, [each.model_dump(mode="json") for each in entries if each.name == server]
+
+    def batch(self, artifacts: "Artifacts") -> Sequence[Self]:
+        """This, and whatever is cheaper to make along with it."""
+        return [self]
 
 
-Products = Sequence[Product | RowFailedError]
+class Task(Stage):
+    """Done by a worker."""
+
+    urgency: ClassVar[Urgency] = Urgency.CAN_WAIT
+    blame: ClassVar[str] = "score_error"  # the row's status if the work raises, or kills its worker
+    bad_mesh: ClassVar[str | None] = None  # its status if the cause is an unusable mesh
+
+    @abstractmethod
+    def work(self, blobs: Blobs) -> Product: ...
+
+    @classmethod
+    def work_on(cls, batch: Sequence[Self], blobs: Blobs) -> Sequence[Product | RowFailedError]:
+        return [task.work(blobs) for task in batch]
 
 
-class Task(NamedTuple):
-    """Work for a worker. It gives a product or a failure for each key."""
+class Request(Stage):
+    """Sent to one of the endpoints of the model that `server` names."""
 
-    keys: tuple[str, ...]
-    work: Callable[[Blobs], Products]
-    inputs: tuple[Entry, ...] = ()
+    @abstractmethod
+    def send(self, blobs: Blobs, endpoint: Any) -> Product: ...
 
-
-class Request(NamedTuple):
-    """Work for a model's server."""
-
-    keys: tuple[str]
-    work: Callable[[Blobs, "Endpoint"], Product]
-    inputs: tuple[Entry, ...]
+    @abstractmethod
+    def blame(self, kind: str, message: str) -> RowFailedError:
+        """The row's failure if the model fails."""
 
 
 class NeedsWorkError(Exception):
-    """The next thing that a row lacks. The job is made on demand, because planning only counts."""
+    """The next thing that a row lacks."""
 
-    def __init__(self, stage: str, key: str, job: Callable[[], Task | Request], server: str | None = None) -> None:
-        self.stage, self.key, self.job, self.server = stage, key, job, server
-
-
-class Outcome(NamedTuple):
-    records: list[Record | RowFailedError]
-    cost: Cost
+    def __init__(self, stage: Stage, key: str) -> None:
+        self.stage, self.key = stage, key
 
 
-def perform(work: Callable[[Blobs], Products], blobs: Blobs) -> Outcome:
-    start = time.perf_counter()
-    products = work(blobs)
-    return stored(products, blobs, time.perf_counter() - start)
+class Artifacts:
+    """Answers for stages: from the cache, from this run's failures, or a demand for the work."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._failures: dict[str, tuple[str, str]] = {}
+        self.under_way: set[str] = set()
+        self.shortcuts: dict[Hashable, Artifact] = {}  # to the ends of chains that many rows follow
+
+    def need(self, stage: Stage) -> Artifact:
+        key = stage.key
+        if key in self._failures:
+            raise RowFailedError(*self._failures[key])
+        record = self._index.get(key)
+        if record is None:
+            raise NeedsWorkError(stage, key)
+        return Artifact(key, record)
+
+    def lacks(self, key: str) -> bool:
+        return key not in self._failures and key not in self.under_way and self._index.get(key) is None
+
+    def fail(self, key: str, failure: RowFailedError) -> None:
+        self._failures[key] = failure.status, failure.message[:_LONGEST_MESSAGE]
+
+    def forget(self, key: str) -> None:
+        self._index.forget(key)
+        self.shortcuts.clear()
 
 
-def stored(products: Products, blobs: Blobs, seconds: float) -> Outcome:
-    records: list[Record | RowFailedError] = []
-    size = 0
+def perform(batch: Sequence[Task], blobs: Blobs) -> tuple[list[Record | RowFailedError], Cost]:
+    """What a worker is asked to do."""
+    first, start = batch[0], time.perf_counter()
+    with blaming(first.blame, first.bad_mesh):
+        products = first.work_on(batch, blobs)
+    return store(products, blobs, time.perf_counter() - start)
+
+
+def store(
+    products: Sequence[Product | RowFailedError], blobs: Blobs, seconds: float
+) -> tuple[list[Record | RowFailedError], Cost]:
+    results: list[Record | RowFailedError] = []
+    items = size = 0
     for product in products:
         if isinstance(product, RowFailedError):
-            records.append(product)
+            results.append(product)
             continue
         files = {role: blobs.put(data) for role, data in product.files.items() if data is not None}
-        size += sum(map(blobs.size, files.values()))
-        records.append({**product.values, "files": files})
-    return Outcome(records, Cost(len(records), seconds, size))
+        items, size = items + 1, size + sum(map(blobs.size, files.values()))
+        results.append({**product.values, "files": files})
+    return results, Cost(items, seconds, size)

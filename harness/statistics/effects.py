@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from cuescope.harness.lock import Lock
-from cuescope.harness.results import MODEL_FAILURES, OK, ORIGINAL, PENDING, Run
+from cuescope.harness.results import ORIGINAL, Run
+from cuescope.harness.rows import MODEL_FAILURES, OK, PENDING
 from cuescope.harness.statistics.bootstrap import ENOUGH_OBJECTS, Samples, counts, numbers, table_of, texts, with_holm
 from cuescope.harness.statistics.panel import Panel, State, generators, mean_of_known, panels_of, per_object
 

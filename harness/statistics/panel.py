@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cuescope.harness.lock import Lock, LockedColumn, LockedCondition
-from cuescope.harness.results import MODEL_FAILURES, OK, ORIGINAL, PENDING, Run
+from cuescope.harness.results import ORIGINAL, Run
+from cuescope.harness.rows import MODEL_FAILURES, OK, PENDING
 from cuescope.scene.mesh import Floats
 
 States = NDArray[np.int8]

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import zstandard
+import pyzstd
 
 from cuescope.base.digest import digest_bytes
 from cuescope.base.storage import write_atomically
 from cuescope.scene.errors import StorageError
 
 
-class MissingBlobError(LookupError):
+class MissingBlobError(StorageError):
     """A file was pruned or damaged, so whatever made it has to run again. Its argument is the hash."""
 
 
@@ -27,15 +27,15 @@ class Blobs:
         digest = digest_bytes(data)
         try:
             # Always written, since a file that is there already may be damaged.
-            write_atomically(self.path(digest), zstandard.compress(data))
+            write_atomically(self.path(digest), pyzstd.compress(data))
         except OSError as error:
             raise StorageError(f"The cache at {self.folder.parent} cannot be written: {error.strerror}.") from error
         return digest
 
     def get(self, digest: str) -> bytes:
         try:
-            data = zstandard.ZstdDecompressor().decompressobj().decompress(self.path(digest).read_bytes())
-        except (FileNotFoundError, zstandard.ZstdError):
+            data = pyzstd.decompress(self.path(digest).read_bytes())
+        except (FileNotFoundError, pyzstd.ZstdError):
             raise MissingBlobError(digest) from None
         except OSError as error:
             raise StorageError(f"{self.path(digest)} cannot be read: {error.strerror}.") from error

@@ -45,7 +45,10 @@ class Index:
         self._day = today()
         self._used: set[int] = set()
         with self._explained():
-            self._database = sqlite3.connect(path, timeout=_SECONDS_TO_WAIT_FOR_OTHER_RUNS, isolation_level=None)
+            # The caller's thread and the scheduler's take turns with it.
+            self._database = sqlite3.connect(
+                path, timeout=_SECONDS_TO_WAIT_FOR_OTHER_RUNS, isolation_level=None, check_same_thread=False
+            )
             self._database.executescript(_SET_UP)
 
     def get(self, key: str) -> Record | None:

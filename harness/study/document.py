@@ -9,10 +9,11 @@ from typing import Any
 
 import yaml
 
+from cuescope.base.text import read_text
+from cuescope.base.validation import Place, dotted
 from cuescope.scene.errors import InputError, PrerequisiteError
 
-Place = tuple[str | int, ...]
-
+DICT_NAME = "<study>"  # stands for the file of a study that was given as a dict
 MOST_BYTES = 8 << 20
 MOST_VALUES = 500_000
 _MOST_DEPTH = 30
@@ -35,8 +36,7 @@ class Document:
         """A place as `study.yaml, line 4, models[1].name`."""
         known = next((place[:end] for end in range(len(place), 0, -1) if place[:end] in self.lines), None)
         line = f", line {self.lines[known]}" if known else ""
-        keys = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).removeprefix(".")
-        return f"{self.path}{line}{', ' if keys else ''}{keys}"
+        return f"{self.path}{line}{', ' if place else ''}{dotted(place)}"
 
     def error(self, place: Place, message: str) -> InputError:
         return InputError(f"{self.describe(place)}: {message}")
@@ -52,13 +52,7 @@ class Document:
 
 def read_document(path: Path) -> Document:
     try:
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
-            raise InputError(f"{path} is larger than {MOST_BYTES >> 20} MiB, the limit for a study file.")
-        root = yaml.compose(data, yaml.SafeLoader)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+        root = yaml.compose(read_text(path, most_bytes=MOST_BYTES), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from error

@@ -1,10 +1,12 @@
-"""The lock file of a plan, and the check that a repeat really is one."""
+"""The lock file of a plan, and its checks against earlier ones: of a run to repeat, or of a folder to write to."""
 
 import platform
-from importlib.metadata import version
+from importlib.metadata import distributions
+from pathlib import Path
 from typing import Any
 
 from cuescope.harness.lock import (
+    LOCK_NAME,
     Lock,
     LockedColumn,
     LockedCondition,
@@ -12,7 +14,9 @@ from cuescope.harness.lock import (
     LockedModel,
     differences,
     protocol_hash,
+    read_lock,
 )
+from cuescope.harness.study.document import DICT_NAME
 from cuescope.harness.study.plan import Plan
 from cuescope.metrics.groups import BUILT_IN, find_group
 from cuescope.metrics.settings import PREPARATION_VERSION
@@ -43,6 +47,7 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
         )
         for condition in plan.conditions
     ]
+    installed = {name: each.version for name in _LIBRARIES for each in list(distributions(name=name))[:1]}
     lock = Lock(
         protocol_hash=protocol_hash(settings, datasets),
         study_file=str(plan.document.path.resolve()),
@@ -53,7 +58,7 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
         models=models,
         editors=editors,
         study=plan.study.as_written(),
-        versions={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        versions={"python": platform.python_version()} | installed,
     )
     return Lock.model_validate_json(lock.model_dump_json())  # so that it equals what is read back
 
@@ -63,6 +68,46 @@ def check_repeat(then: Lock, now: Lock) -> None:
     if found:
         shown = "\n  ".join(found[:_MOST_DIFFERENCES_SHOWN])
         raise InputError(f"the run cannot be repeated exactly. These have changed (then, now):\n  {shown}")
+
+
+def check_same_study(folder: Path, new: Lock) -> None:
+    """A study may grow, and its own file may drop rows, which stay in the cache. Other settings make another study."""
+    if not (folder / LOCK_NAME).is_file():
+        return
+    old = read_lock(folder / LOCK_NAME)
+    found = differences(_chosen_settings(old), _chosen_settings(new))
+    lost, kept = _contents(old) - _contents(new), _contents(old) & _contents(new)
+    shares_rows = {"object", "model"} <= {kind for kind, _ in kept}
+    is_dict = Path(new.study_file).name == DICT_NAME  # an edited one cannot be told from another
+    if old.study_file != new.study_file or is_dict or not shares_rows:
+        found += [f"it has the {kind} {name!r}" for kind, name in sorted(lost)]
+    if old.study_file != new.study_file:
+        identities = {model.name: (model.identity, model.options) for model in new.models}
+        changed = (
+            each for each in old.models if identities.get(each.name) not in (None, (each.identity, each.options))
+        )
+        found += [f"its model {model.name!r} is another version" for model in changed]
+    if found:
+        raise InputError(
+            f"{folder} holds another study, from {old.study_file} ({'; '.join(found[:3])}). "
+            "Name a new folder with --out, or replace those results with --overwrite."
+        )
+
+
+def _chosen_settings(lock: Lock) -> dict[str, object]:
+    """Without what follows from files' contents or from an upgrade."""
+    derived = ("lighting", "textures", "styles", "versions", "views", "seeds")
+    return {key: value for key, value in lock.settings.items() if key not in derived}
+
+
+def _contents(lock: Lock) -> set[tuple[str, str]]:
+    return {
+        *(("object", f"{dataset.name}/{name}") for dataset in lock.datasets for name in dataset.objects),
+        *(("model", model.name) for model in lock.models),
+        *(("condition", condition.name) for condition in lock.conditions),
+        *(("group of scores", column.group) for column in lock.columns),
+        *((key[:-1], str(number)) for key in ("views", "seeds") for number in range(lock.settings[key])),
+    }
 
 
 def _settings(plan: Plan) -> dict[str, Any]:
@@ -89,5 +134,5 @@ def _pinned(lock: Lock) -> dict[str, Any]:
             dataset.name: dataset.objects | {"(the whole data set)": dataset.pool} for dataset in lock.datasets
         },
         "conditions": {condition.name: condition.steps for condition in lock.conditions},
-        "models": {model.name: model.identity for model in (*lock.models, *lock.editors)},
+        "models": {model.name: model.identity or "no identity" for model in (*lock.models, *lock.editors)},
     }

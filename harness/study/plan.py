@@ -1,25 +1,28 @@
 """A checked study with its data sets, lights and conditions opened. Nothing here renders or generates."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-
-from pydantic import ValidationError
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 from cuescope.base.digest import Asset, digest_of, seed_of
+from cuescope.base.validation import Place, validating
+from cuescope.harness.lock import Lock, read_lock
 from cuescope.harness.results import CEILING
-from cuescope.harness.study.document import Document, Place
+from cuescope.harness.study.document import DICT_NAME, Document, read_document
 from cuescope.harness.study.recipes import Recipe, Subject
-from cuescope.harness.study.schema import CameraRanges, Study
+from cuescope.harness.study.schema import Study, locate_paths, validate_study
 from cuescope.metrics import Column, Settings, columns, group_names
-from cuescope.perturb import Condition, Library, Shot, Step, check_library, load_styles, resolve_conditions
-from cuescope.scene.camera import Camera, draw_camera
+from cuescope.perturb import Condition, Library, Step, check_library, load_styles, resolve_conditions
 from cuescope.scene.datasets import Dataset, ObjectSource, open_dataset
 from cuescope.scene.errors import InputError, unknown
 from cuescope.scene.images import find_images
 from cuescope.scene.render.lighting import LightSource, light_sources
 
+StudyLike = str | PathLike[str] | Mapping[str, Any]
 MOST_ROWS = 10_000_000
 _recent_seed = lru_cache(seed_of)
 
@@ -33,6 +36,14 @@ class Plan:
     lights: tuple[LightSource, ...]
     textures: tuple[Asset, ...]
     styles: dict[str, tuple[Asset, ...]]
+    given_models: Sequence[str]  # those that come from Python, beside the study's own
+    repeats: Lock | None
+
+    @property
+    def name(self) -> str:
+        """Many folders have a study.yaml, so one elsewhere goes by its folder."""
+        folder, stem = self.document.path.absolute().parent.resolve(), self.document.path.stem
+        return "study" if stem == DICT_NAME else folder.name if stem == "study" and folder != Path.cwd() else stem
 
     @cached_property
     def scoring(self) -> Settings:
@@ -79,11 +90,7 @@ class Plan:
         return dict(sorted(needed.items(), key=lambda pair: depth[pair[0]]))
 
     def subject(self, dataset: str, source: ObjectSource, view: int) -> Subject:
-        study = self.study
-        seed = shot_seed(study.seed, source.name, view)
-        camera = shot_camera(seed, study.camera)
-        light = self.lights[seed_of("which light", seed) % len(self.lights)]
-        shot = Shot(source, view, seed, camera, light, study.resolution, study.renderer, study.samples)
+        shot = self.study.shot(source, view, self.lights)
         return Subject(dataset, shot, digest_of(shot.identity()))
 
     def subjects(self) -> Iterator[Subject]:
@@ -106,25 +113,33 @@ class Plan:
     def truth_recipe(self, dataset: str, condition: Condition) -> Recipe:
         return self.recipe(dataset, (step for step in condition.scene_steps if step.changes_truth))
 
-
-def shot_seed(study_seed: int, name: str, view: int) -> int:
-    return seed_of("shot", study_seed, name, view)
-
-
-def shot_camera(seed: int, ranges: CameraRanges) -> Camera:
-    return draw_camera(seed, ranges.azimuth, ranges.elevation, ranges.fov, ranges.fill)
+    def exported_name(self, subject: Subject, condition: Condition, replicate: int) -> str:
+        """A name that tells a model nothing. It hashes the recipe, not the pixels, so it holds on any machine."""
+        recipe = self.recipe(subject.dataset, (*condition.scene_steps, *condition.image_steps(subject.shot.source)))
+        return digest_of("export", subject.key, recipe.key, generator_seed(subject, condition, replicate))[:16]
 
 
 def generator_seed(subject: Subject, condition: Condition, replicate: int) -> int:
     return _recent_seed("repeat" if condition.is_repeat else "generator", subject.shot.seed, replicate)
 
 
-def make_plan(study: Study, document: Document) -> Plan:
-    """Quick checks come before those that read the data."""
+def open_study(given: StudyLike | Lock, *, for_images: bool = False, given_models: Sequence[str] = ()) -> Plan:
+    """From a study file, a dict, or the lock of a run to repeat. Quick checks come before those that read the data.
 
-    at = document.at
+    `for_images` leaves out the models, whose files need not exist yet.
+    """
+    document, repeats = _document_of(given)
+    study, at = validate_study(document), document.at
+    if for_images:
+        study = study.model_copy(
+            update={"models": [], "ceiling": [], "refine": None, "metrics": ["geometry"], "precision": None}
+        )
+    elif not (study.models or study.ceiling or given_models):
+        raise document.error(("models",), "name at least one model.")
+    study = locate_paths(study, (), document)
     _check_scores(study, document)
-    _check_models(study, document)
+    _check_names("models", [*(entry.name for entry in study.models), *given_models], document)
+    _check_names("editors", [entry.name for entry in study.editors], document)
     with at("lighting"):
         lights = light_sources(study.lighting)
     with at("textures"):
@@ -134,16 +149,27 @@ def make_plan(study: Study, document: Document) -> Plan:
     for index, entry in enumerate(study.cues):
         with at("cues", index):
             check_library(resolve_conditions([entry]), Library((), textures, styles))
-    conditions = resolve_conditions(study.cues)
-    _check_size(study, len(study.objects), len(conditions), document)
+    conditions, models = resolve_conditions(study.cues), len(study.models) + len(given_models)
+    _check_size(study, len(study.objects), len(conditions), models, document)
     datasets: dict[str, Dataset] = {}
     for index, source in enumerate(study.objects):
         with at("objects", index):
             dataset = open_dataset(source, study.seed)
             if datasets.setdefault(dataset.name, dataset) is not dataset:
                 raise InputError(f"two data sets are called {dataset.name!r}. Give one a `name`.")
-    _check_size(study, sum(len(dataset.objects) for dataset in datasets.values()), len(conditions), document)
-    return Plan(document, study, datasets, conditions, lights, textures, styles)
+    _check_size(study, sum(len(dataset.objects) for dataset in datasets.values()), len(conditions), models, document)
+    return Plan(document, study, datasets, conditions, lights, textures, styles, given_models, repeats)
+
+
+def _document_of(given: StudyLike | Lock) -> tuple[Document, Lock | None]:
+    if isinstance(given, Lock):
+        return Document(Path(given.study_file), given.study), given
+    if isinstance(given, Mapping):
+        return Document(Path(DICT_NAME), dict(given)), None
+    document = read_document(Path(given))
+    if isinstance(document.content, dict) and "protocol_hash" in document.content:
+        return _document_of(read_lock(document.path))
+    return document, None
 
 
 def _check_scores(study: Study, document: Document) -> None:
@@ -152,10 +178,8 @@ def _check_scores(study: Study, document: Document) -> None:
     for index, group in enumerate(study.metrics):
         if group not in group_names():
             raise document.error(("metrics", index), unknown("group of scores", group, group_names()))
-    try:
+    with validating(lambda _: document.describe(("metrics",))):  # two groups may have a column of one name
         settings = study.score_settings
-    except ValidationError as error:  # two groups have a column of one name
-        raise document.error(("metrics",), error.errors()[0]["msg"]) from error
     if not study.precision:
         return
     place: Place = ("precision",)
@@ -168,17 +192,17 @@ def _check_scores(study: Study, document: Document) -> None:
         raise document.error(place, f"a width of {width:g} is wider than any effect on {metric}. {hint}")
 
 
-def _check_models(study: Study, document: Document) -> None:
-    for key, entries in (("models", study.models), ("editors", study.editors)):
-        names = [entry.name for entry in entries]
-        for index, name in enumerate(names):
-            if name in names[:index]:
-                raise document.error((key, index), f"two {key} are called {name!r}. Give each its own `name`.")
-            if name.partition("/")[0] == CEILING:
-                raise document.error((key, index), f"the name {name!r} is kept for the rows of `ceiling:`.")
+def _check_names(key: str, names: Sequence[str], document: Document) -> None:
+    for index, name in enumerate(names):
+        if not name or not isinstance(name, str):
+            raise InputError(f"a model's name must be text, not {name!r}.")
+        if name in names[:index]:
+            raise document.error((key, index), f"two {key} are called {name!r}. Give each its own `name`.")
+        if name.partition("/")[0] == CEILING:
+            raise document.error((key, index), f"the name {name!r} is kept for the rows of `ceiling:`.")
 
 
-def _check_size(study: Study, objects: int, conditions: int, document: Document) -> None:
-    rows = objects * study.views * (study.seeds * conditions * len(study.models) + len(study.ceiling))
+def _check_size(study: Study, objects: int, conditions: int, models: int, document: Document) -> None:
+    rows = objects * study.views * (study.seeds * conditions * models + len(study.ceiling))
     if rows > MOST_ROWS:
         raise document.error((), f"this study has {rows:,} rows or more; the limit is {MOST_ROWS:,}. Split it.")

@@ -1,33 +1,24 @@
-"""What a study file may say. The defaults here are the protocol `cuescope-1`."""
+"""What a study may say. The defaults here are the protocol `cuescope-1`."""
 
+import os
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from cuescope.base.validation import Place, validating
 from cuescope.harness.clients import ModelEntry
 from cuescope.harness.statistics.stopping import DEFAULT_MINIMUM
+from cuescope.harness.study.document import Document
 from cuescope.metrics import Settings
-from cuescope.perturb import DEFAULT_SAMPLES
+from cuescope.perturb import ImageSettings
 from cuescope.scene.datasets import DatasetEntry
-from cuescope.scene.errors import unknown
+from cuescope.scene.errors import nearest, unknown
 from cuescope.scene.fusion import FEWEST_FACES, MOST_FACES, VIEW_COUNTS
-
-MOST_RESOLUTION = 4096
 
 
 def _as_list(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-def _as_range(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value, value]
-
-
-def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
-    if bounds[0] > bounds[1]:
-        raise ValueError(f"the range {list(bounds)} must run from low to high")
-    return bounds
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _known_view_count(count: int) -> int:
@@ -37,24 +28,11 @@ def _known_view_count(count: int) -> int:
 
 
 OneOrMany = BeforeValidator(_as_list)
-Elevation = Annotated[float, Field(ge=-90, le=90)]
 
 
-class Section(BaseModel):
+class Precision(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-
-class CameraRanges(Section):
-    azimuth: Annotated[tuple[float, float], BeforeValidator(_as_range), AfterValidator(_ascending)] = (0.0, 360.0)
-    elevation: Annotated[tuple[Elevation, Elevation], BeforeValidator(_as_range), AfterValidator(_ascending)] = (
-        0.0,
-        30.0,
-    )
-    fov: float = Field(40.0, ge=1, le=150)
-    fill: float = Field(0.75, gt=0, le=1)
-
-
-class Precision(Section):
     width: float = Field(gt=0)  # of the whole interval, in the units of results.csv
     metric: str = "chamfer"
     minimum: int = Field(DEFAULT_MINIMUM, ge=10)
@@ -75,19 +53,10 @@ class StudyModel(ModelEntry):
         return self
 
 
-class Study(Section):
-    seed: int = Field(0, ge=0)
+class Study(ImageSettings, BaseModel):
     objects: Annotated[list[DatasetEntry], OneOrMany, Field(min_length=1)]
-    lighting: Path | None = None
-    textures: Path | None = None
-    styles: Path | None = None
-    resolution: int = Field(512, ge=32, le=MOST_RESOLUTION)
-    views: int = Field(1, ge=1)
     seeds: int = Field(1, ge=1)
-    camera: CameraRanges = CameraRanges()
-    renderer: Literal["mitsuba", "blender"] = "mitsuba"
-    samples: int = Field(DEFAULT_SAMPLES, ge=1, le=65_536)
-    models: Annotated[list[StudyModel], OneOrMany]
+    models: Annotated[list[StudyModel], OneOrMany] = []
     editors: Annotated[list[ModelEntry], OneOrMany] = []
     cues: Annotated[list[Any], OneOrMany]
     metrics: Annotated[list[str], OneOrMany, Field(min_length=1)] = list(Settings().groups)
@@ -104,3 +73,36 @@ class Study(Section):
     def as_written(self) -> dict[str, Any]:
         """Plain values that read back as this study."""
         return self.model_dump(mode="json", exclude={"scoring": {"groups"}}, exclude_none=True)
+
+
+def validate_study(document: Document) -> Study:
+    if not isinstance(document.content, dict):
+        raise document.error((), "a study is a mapping with the keys objects, models and cues.")
+    # An optional key left blank, as after commenting out its lines, means its default.
+    optional = {key for key, field in Study.model_fields.items() if not field.is_required()}
+    content = {key: value for key, value in document.content.items() if value is not None or key not in optional}
+    with validating(document.describe, Study):
+        return Study.model_validate(content)
+
+
+def locate_paths(value: Any, place: Place, document: Document) -> Any:
+    """Makes every path absolute, from the study file's folder, and checks that it exists."""
+    if isinstance(value, list):
+        return [locate_paths(each, (*place, index), document) for index, each in enumerate(value)]
+    if isinstance(value, BaseModel):
+        given = sorted(value.model_fields_set)
+        return value.model_copy(
+            update={key: locate_paths(getattr(value, key), (*place, key), document) for key in given}
+        )
+    if not isinstance(value, Path):
+        return value
+    path = document.path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises for "~x")
+    if not path.exists():
+        raise document.error(place, f"{value} does not exist (looked for {path}).{_nearest_path(path)}")
+    # The last part stays as typed: it names a data set, and may be a link that is pointed elsewhere later.
+    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+
+
+def _nearest_path(path: Path) -> str:
+    missing = next(part for part in (path, *path.parents) if part.parent.exists())
+    return nearest(missing.name, (sibling.name for sibling in missing.parent.glob("*")))

@@ -34,7 +34,8 @@ def main(descriptor: int) -> None:
     try:
         model = _load(receive(connection))
     except Exception as error:
-        send(connection, _failure(error))
+        traceback.print_exc()
+        send(connection, failure(error))
         return
     send(connection, {})
     while True:
@@ -42,7 +43,8 @@ def main(descriptor: int) -> None:
         try:
             answer = _answer(model, request)
         except Exception as error:
-            answer = _failure(error)
+            traceback.print_exc()
+            answer = failure(error)
         send(connection, answer)
 
 
@@ -71,26 +73,26 @@ def _seed_everything(seed: int) -> None:
 
 
 def _answer(model: Any, request: Message) -> Message:
-    image = _decode(request["image"])
+    image = decode(request["image"])
     _seed_everything(request["seed"])
     started = time.perf_counter()
     if "reference" in request:
-        reference = _decode(request["reference"]) if request["reference"] else None
+        reference = decode(request["reference"]) if request["reference"] else None
         edited = model.edit(image.copy(), request["seed"], request["options"], reference)
         if not isinstance(edited, Image.Image) or edited.size != image.size:
             raise TypeError(f"`edit` must return a PIL image of size {image.size}, not {edited!r}")
         answer: Message = {"files": {"EDITED": [to_png(edited)]}}
     else:
         result = model.generate(image.copy(), request["seed"], request["options"])
-        answer = _pack(result, image, request["image"])
+        answer = pack(result, image, request["image"])
     return {**answer, "usage": {"seconds": time.perf_counter() - started, **_peak_memory()}}
 
 
-def _decode(png: bytes) -> Image.Image:
+def decode(png: bytes) -> Image.Image:
     return Image.open(io.BytesIO(png), formats=["PNG"]).convert("RGBA")
 
 
-def _pack(result: object, image: Image.Image, png: bytes) -> Message:
+def pack(result: object, image: Image.Image, png: bytes) -> Message:
     if not isinstance(result, Result):
         raise TypeError(f"`generate` must return a Result, not {type(result).__name__}")
     if (result.mesh is None) == (not result.depth_views):
@@ -135,8 +137,7 @@ def _peak_memory() -> dict[str, int]:
     }
 
 
-def _failure(error: Exception) -> Message:
-    traceback.print_exc()
+def failure(error: Exception) -> Message:
     text = f"{type(error).__name__}: {error}"
     if isinstance(error, MemoryError) or any(sign in text.lower() for sign in _OUT_OF_MEMORY_SIGNS):
         kind = "OUT_OF_MEMORY"

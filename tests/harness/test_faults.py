@@ -13,7 +13,7 @@ import psutil
 import pytest
 import trimesh
 
-from cuescope.harness.engine.workers import WorkerCrashedError, local_executor
+from cuescope.harness.engine.workers import WorkerCrashedError, local_workers
 from cuescope.scene.images import decode_image
 from support.command import HARNESS
 from support.models import (
@@ -191,11 +191,11 @@ def test_killed_and_crashing_workers_change_no_score(tmp_path, unbroken):
 
 def workers_of(run):
     with suppress(psutil.Error):
-        return [child for child in psutil.Process(run.pid).children() if "spawn_main" in " ".join(child.cmdline())]
+        return [child for child in psutil.Process(run.pid).children() if "engine.workers" in " ".join(child.cmdline())]
 
 
 def test_a_task_that_always_kills_its_worker_fails_alone():
-    with local_executor(1) as executor:
+    with local_workers(1) as executor:
         doomed, sound = executor.submit(os.abort), executor.submit(abs, -3)
         assert isinstance(doomed.exception(), WorkerCrashedError)
         assert sound.result() == 3

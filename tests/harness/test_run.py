@@ -1,6 +1,5 @@
 import re
 import shutil
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -9,10 +8,10 @@ import yaml
 from PIL import Image
 
 from cuescope.harness import load_run
-from cuescope.harness.cli.commands.run import study_name
 from cuescope.harness.clients import ModelEntry, open_service
 from cuescope.harness.evidence import Evidence
 from cuescope.harness.results import open_run
+from cuescope.harness.study.plan import open_study
 from cuescope.metrics import score
 from cuescope.scene.errors import InputError
 from support.models import faulty
@@ -112,8 +111,8 @@ def test_a_first_dry_run_counts_the_work_and_does_none(tmp_path):
 
 def test_studies_of_one_file_name_get_folders_of_their_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = [study_name(Path(path)) for path in ("study.yaml", "mine/study.yaml", "studies/quickstart.yaml")]
-    assert names == ["study", "mine", "quickstart"]
+    files = [Lab(tmp_path).file, Lab(tmp_path / "mine").file, shutil.copy("study.yaml", "mine/quickstart.yaml")]
+    assert [open_study(file).name for file in files] == ["study", "mine", "quickstart"]
 
 
 def test_the_lock_file_repeats_the_run_from_an_empty_cache_with_other_workers(finished, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from PIL import Image
 
-from cuescope.harness.study.opening import open_study
+from cuescope.harness.study.plan import open_study
 from cuescope.perturb.shot import STYLES
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +31,7 @@ def checkout(tmp_path_factory, data):
     {"baseline": 912, "cues": 912, "zeroverse": 1412, "lighting": 412, "viewpoints": 412, "line_art": 412}.items(),
 )
 def test_the_papers_studies_plan_as_documented(checkout, name, objects):
-    plan = open_study(checkout / "studies" / f"{name}.yaml").plan
+    plan = open_study(checkout / "studies" / f"{name}.yaml")
     assert all(model.card().gpu for model in plan.study.models)
     assert sum(entry.limit or entry.zeroverse for entry in plan.study.objects) == objects
     rows = objects * plan.study.views * len(plan.conditions) * len(plan.study.models)
@@ -42,6 +42,6 @@ def test_the_papers_studies_plan_as_documented(checkout, name, objects):
 
 
 def test_together_they_hold_the_papers_43_perturbed_conditions(checkout):
-    plans = [open_study(checkout / "studies" / f"{name}.yaml").plan for name in ("cues", "lighting", "line_art")]
+    plans = [open_study(checkout / "studies" / f"{name}.yaml") for name in ("cues", "lighting", "line_art")]
     names = {condition.name for plan in plans for condition in plan.conditions if "rim=white" not in condition.name}
     assert len(names - {"original", "repeat"}) == 43

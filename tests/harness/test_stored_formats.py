@@ -1,15 +1,18 @@
 """What users stored with a released version must open in every later one. Never rewrite the files in stored/."""
 
+import json
 import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from cuescope.harness import run
 from cuescope.harness.evidence import Evidence
 from cuescope.harness.results import open_run
 from cuescope.harness.store.cache import open_store
 from support.command import harness
+from support.models import rogue_server
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: f"format {path.name}")
@@ -28,10 +31,23 @@ def test_a_stored_run_opens_and_is_reported(stored):
 
 
 def test_a_stored_cache_gives_its_records_images_and_meshes(stored):
-    run = open_run(stored)
+    opened = open_run(stored)
     with open_store("test") as store:
         meshes = {record["files"]["mesh"] for _, stage, _, record in store.index.scan() if stage == "generate"}
-    assert meshes == set(run.results["mesh"])
-    for row in run.results.iter_rows(named=True):
-        assert Evidence(run).image(row).shape == (32, 32, 4)
-        assert len(Evidence(run).prediction(row).faces) > 0
+    assert meshes == set(opened.results["mesh"])
+    for row in opened.results.iter_rows(named=True):
+        assert Evidence(opened).image(row).shape == (32, 32, 4)
+        assert len(Evidence(opened).prediction(row).faces) > 0
+
+
+def test_a_stored_cache_resumes_its_study_with_no_new_work(stored):
+    """The model's own files have changed since, so a server that answers nothing states its identity as it was."""
+    before = open_run(stored)
+    (model,) = before.lock.models
+    then = {"identity": model.description["identity"], "options_json": json.dumps(model.description["options"])}
+    with rogue_server(lambda *_: [], **then) as address:
+        entry = {"name": model.name, "address": address, "options": model.options}
+        resumed = run(before.lock.study | {"models": [entry]}, stored)
+    assert resumed.work.is_empty()
+    assert resumed.results.equals(before.results)
+    assert resumed.lock.protocol_hash == before.lock.protocol_hash

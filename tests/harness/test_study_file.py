@@ -1,9 +1,8 @@
 import pytest
 import trimesh
 
-from cuescope.harness.stages.models import check_prerequisites
-from cuescope.harness.study.opening import open_study
-from cuescope.harness.study.plan import generator_seed
+from cuescope import harness
+from cuescope.harness.study.plan import generator_seed, open_study
 from cuescope.scene.errors import InputError
 from support.studies import Lab
 
@@ -14,7 +13,7 @@ VALID = OBJECTS + MODELS + CUES
 def plan_of(folder, text, encoding="utf-8"):
     path = folder / "study.yaml"
     path.write_bytes(text.encode(encoding))
-    return open_study(path).plan
+    return open_study(path)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +63,7 @@ def plan_of(folder, text, encoding="utf-8"):
 def test_bad_input_names_the_place_and_the_way_out(tmp_path, text, expected):
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError) as caught:
-        check_prerequisites(plan_of(tmp_path, text))
+        harness.estimate(plan_of(tmp_path, text).document.path)
     for part in ("study.yaml", *expected):
         assert part in str(caught.value)
 
@@ -79,7 +78,7 @@ def test_the_command_refuses_before_any_work(tmp_path):
 def test_an_editor_that_is_not_available_is_refused_with_the_variants_that_need_none(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     with pytest.raises(InputError, match=r"(?s)edges/hed.*docker compose up edges.*edges/canny, edges/soft"):
-        check_prerequisites(plan_of(tmp_path, OBJECTS + MODELS + "cues: [edges/hed]"))
+        harness.estimate(plan_of(tmp_path, OBJECTS + MODELS + "cues: [edges/hed]").document.path)
 
 
 @pytest.mark.parametrize(("encoding", "line_end"), [("utf-8-sig", "\n"), ("utf-8", "\r\n"), ("utf-16", "\r\n")])

@@ -19,7 +19,7 @@ def report(
 
     from cuescope.harness.cli.effects import effects_view
     from cuescope.harness.report import Report
-    from cuescope.harness.spreadsheet import write_csv
+    from cuescope.harness.results import write_csv
 
     target = Report(runs, out)
     analysis = target.write()

@@ -1,25 +1,26 @@
-"""`harness run`."""
+"""`harness run`, `harness preview` and `harness export`."""
 
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from cuescope import harness
+
+if TYPE_CHECKING:
+    from cuescope.harness.api import Images
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file.", show_default=False)]
 WorkerCount = Annotated[
     int | None, typer.Option(min=1, help="Processes that render and score.", show_default="one per core, up to 16")
 ]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Render and score on this Dask cluster.")]
+SchedulerAddress = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Render and score on this Dask cluster.")]
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(run)
-
-
-def study_name(study: Path) -> str:
-    """Many folders have a study.yaml, so one elsewhere goes by its folder."""
-    folder = study.absolute().parent.resolve()
-    return folder.name if study.stem == "study" and folder != Path.cwd() else study.stem
+    for command in (run, preview, export):
+        app.command()(command)
 
 
 def run(
@@ -29,14 +30,69 @@ def run(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another study's results.")] = False,
     report: Annotated[bool, typer.Option(help="Write the report too; `harness report` can do it later.")] = True,
     workers: WorkerCount = None,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerAddress = None,
 ) -> None:
     """Run a study, or resume it. Given a run's study.lock.yaml, repeat that run exactly."""
-    from cuescope.harness.api import estimate_study, run_study
+    from cuescope.harness.cli import work
+    from cuescope.harness.cli.console import plain_console
+    from cuescope.harness.cli.effects import effects_view
+    from cuescope.harness.report import write_report
 
+    console, start = plain_console(), time.monotonic()
     if dry_run:
-        estimate_study(study, workers)
-    elif not run_study(
-        study, out or Path("runs", study_name(study)), workers, scheduler, overwrite=overwrite, report=report
-    ):
+        console.print(work.estimate_view(harness.estimate(study), workers))
+        return
+    with work.ProgressBars(console) as bars:
+        done = harness.run(study, out, workers=workers, scheduler=scheduler, overwrite=overwrite, on_progress=bars.show)
+    console.print(work.work_view(done.work, time.monotonic() - start), "", sep="\n")
+    console.print(effects_view(done, done.effects), soft_wrap=False)
+    console.print(f"\nResults: {done.folder / 'results.csv'}")
+    folder, trouble = done.folder, work.trouble_view(done.results)
+    del done  # the report reads its own copy, and a large study's takes hundreds of megabytes
+    if report:
+        console.print(f"Report:  {write_report(folder)}")
+    if trouble:
+        console.print(trouble)
+        raise typer.Exit(1)
+
+
+def preview(
+    study: StudyFile,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The picture, or a folder for it.", show_default="runs/<study's name>-preview.png"),
+    ] = None,
+    objects: Annotated[int, typer.Option(min=1, max=50, help="Objects from each data set.")] = 3,
+    columns: Annotated[int, typer.Option(min=1, max=100, help="Images in a row.")] = 10,
+    workers: WorkerCount = None,
+) -> None:
+    """Make a contact sheet of every condition. No generator runs, and the study reuses the images."""
+    from cuescope.harness.cli.work import ProgressBars
+
+    with ProgressBars() as bars:
+        images = harness.preview(study, out, objects=objects, columns=columns, workers=workers, on_progress=bars.show)
+    _conclude(images, str(images.path))
+
+
+def export(
+    study: StudyFile,
+    out: Annotated[Path, typer.Option(help="The folder for the images.", show_default=False)],
+    workers: WorkerCount = None,
+    scheduler: SchedulerAddress = None,
+) -> None:
+    """Write the input images under opaque names, for a model that is run elsewhere."""
+    from cuescope.harness.api import EXPORT_LIST
+    from cuescope.harness.cli.work import ProgressBars
+
+    with ProgressBars() as bars:
+        images = harness.export(study, out, workers=workers, scheduler=scheduler, on_progress=bars.show)
+    advice = "Save each mesh under its image's name, and add {name: NAME, meshes: FOLDER} to the study's models."
+    _conclude(images, f"{images.made:,} images are in {out}, and their seeds in {EXPORT_LIST}.\n{advice}")
+
+
+def _conclude(images: "Images", message: str) -> None:
+    for failure in images.failures:
+        typer.echo(failure, err=True)
+    typer.echo(message)
+    if images.failures:
         raise typer.Exit(1)

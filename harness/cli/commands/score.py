@@ -1,9 +1,13 @@
 """`harness score`."""
 
+import json
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from cuescope.scene.errors import InputError, MeshError
 
 
 def register(app: typer.Typer) -> None:
@@ -55,10 +59,17 @@ def score(
     ] = None,
 ) -> None:
     """Score ready meshes: two files, or two folders matched by name."""
+    from rich.console import Console
+
+    from cuescope.base.storage import write_atomically
+    from cuescope.harness.cli import scores
+    from cuescope.harness.cli.console import plain_console
+    from cuescope.harness.rows import OK
+    from cuescope.harness.scoring import FilePair, meshes_by_name, score_pair
     from cuescope.harness.scoring.cameras import choose_cameras
-    from cuescope.harness.scoring.request import Request
-    from cuescope.harness.scoring.run import score_request
+    from cuescope.harness.scoring.summary import Summary
     from cuescope.metrics import Settings
+    from cuescope.scene.files import upright
 
     given = {
         "groups": Settings.default_groups(has_camera=bool(camera or cameras)) if metrics is None else metrics,
@@ -72,6 +83,60 @@ def score(
         "lpips": lpips,
     }
     settings = Settings.of(**{name: value for name, value in given.items() if value is not None})
-    request = Request(prediction, truth, settings, up, choose_cameras(camera, cameras), out, aligned, picture)
-    if not score_request(request, as_json, workers):
+    camera_of = choose_cameras(camera, cameras)
+    upright(up or "y")
+    predictions, truths = meshes_by_name(prediction, truth)
+    is_folders, inputs = truth.is_dir(), (prediction, truth)
+    _check_output("--out", out, inputs, ".csv", ".json")
+    _check_output("--aligned", aligned, inputs, *([] if is_folders else [".glb"]))
+    _check_output("--picture", picture, inputs, *([] if is_folders else [".png"]))
+    pairs = {}
+    for name in sorted(predictions.keys() & truths.keys()):
+        glb = aligned / f"{name}.glb" if aligned and is_folders else aligned
+        png = picture / f"{name}.png" if picture and is_folders else picture
+        pairs[name] = FilePair(predictions[name], truths[name], settings, up, camera_of(name), glb, png)
+    settings.require(views=False)
+    notes = plain_console(stderr=True)
+    if "visible" in settings.groups and not (camera or cameras):
+        notes.print("The visible scores are empty: they need --camera or --cameras.")
+
+    if is_folders:
+        rows = scores.score_with_bar(pairs, workers, notes)
+    else:
+        rows = {name: (row := score_pair(pairs[name]))}
+        if row.status == "score_error":
+            notes.print(f"error: {row.error}")
+            raise typer.Exit(1)
+        if row.status != OK:
+            raise MeshError(row.error)
+    summary = Summary(settings, rows, sorted(predictions.keys() - rows.keys()), sorted(truths.keys() - rows.keys()))
+    text = json.dumps(summary.as_document() if is_folders else summary.json_rows()[0], indent=2, allow_nan=False)
+    if out and out.suffix.lower() == ".json":
+        write_atomically(out, f"{text}\n".encode())
+    elif out:
+        summary.write_csv(out)
+    if as_json:
+        print(text)
+    else:
+        Console().print(scores.means_view(summary) if is_folders else scores.pair_view(summary))
+    for line in scores.remarks(summary):
+        notes.print(line)
+    if len(summary.scored) < len(rows):
         raise typer.Exit(1)
+
+
+def _check_output(option: str, path: Path | None, inputs: tuple[Path, Path], *suffixes: str) -> None:
+    """`path` is a file with one of the suffixes or, if there are none, a folder."""
+    if path is None:
+        return
+    if suffixes and (path.suffix.lower() not in suffixes or path.is_dir()):
+        raise InputError(f"{option} is {path}; give a file that ends in {' or '.join(suffixes)}")
+    for given in inputs:
+        if suffixes and path.exists() and path.samefile(given):
+            raise InputError(f"{option} is {path}, which would overwrite a mesh that is being scored")
+        if not suffixes and path.resolve().is_relative_to(given.resolve()):
+            raise InputError(f"{option} is {path}; choose a folder outside {given}, whose files it might replace")
+    folder = (path.parent if suffixes else path).absolute()
+    existing = next(place for place in (folder, *folder.parents) if place.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{option} cannot be written: {existing} is not a folder that you may write to")

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from cuescope.harness.engine.breaker import FAILURES_IN_A_ROW, Watch
-from cuescope.harness.engine.lane import for_each
-from cuescope.harness.stages.pipeline import Row
+from cuescope.harness.engine.breaker import FAILURES_IN_A_ROW, CircuitBreaker
+from cuescope.harness.engine.queues import for_each
+from cuescope.harness.rows import Row
 
 ROWS, WINDOW = 400, 32
 
@@ -17,28 +17,22 @@ def rows_begun(fails, *, lag, is_broken):
     """Failures end at once, and each success after `lag` turns of the loop more than the one before it."""
     server = SimpleNamespace(set_aside=None)
     server.put_aside = lambda reason: setattr(server, "set_aside", reason)
-    begun, good, scorer = [], [], asyncio.Lock()
+    begun, scorer = [], asyncio.Lock()
 
-    async def still_answers(item):
+    async def answers_again(trial):
         return not is_broken
 
-    watch = Watch(server, lambda: good[-1] if good else None, still_answers)
+    breaker = CircuitBreaker(server, SimpleNamespace(answers_again=answers_again), None)
 
     async def take(number):
-        shot = SimpleNamespace(source=SimpleNamespace(digest=number))
-        item = SimpleNamespace(condition=SimpleNamespace(name="original"), subject=SimpleNamespace(shot=shot))
-
-        async def finish():
-            begun.append(number)
-            if fails(number):
-                return Row("model_error", "no")
+        subject = SimpleNamespace(shot=SimpleNamespace(source=SimpleNamespace(digest=number)))
+        ticket = breaker.begin(SimpleNamespace(condition=SimpleNamespace(name="original"), subject=subject))
+        begun.append(number)
+        if not fails(number):
             async with scorer:
                 for _ in range(lag):
                     await asyncio.sleep(0)
-            good.append(item)
-            return Row("ok")
-
-        await watch.follow(item, finish)
+        await breaker.end(ticket, Row("model_error", "no") if fails(number) else Row("ok"))
 
     numbers = itertools.takewhile(lambda _: not server.set_aside, range(ROWS))
     asyncio.run(for_each(numbers, take, lambda: WINDOW))
