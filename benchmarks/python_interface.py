@@ -15,7 +15,7 @@ CUES = ["original", "silhouette/strong", "occlusion/strong", "edges/canny", "con
 
 def show(label, call, count=1):
     call()
-    print(f"{label:64}{1000 * np.median(timeit.repeat(call, number=1, repeat=5)) / count:9.1f} ms", flush=True)
+    print(f"{label:64}{1000 * np.median(timeit.repeat(call, number=1, repeat=3)) / count:9.1f} ms", flush=True)
 
 
 def scipy_chamfer(first, second):
@@ -29,8 +29,8 @@ def main():
         for cue in CUES[1:3]:
             show(f"perturbed, {cue}, {resolution} pixels", partial(perturb.perturbed, image, cue))
     for resolution in (128, 512):
-        samples = perturb.samples({"procedural": 12}, CUES, resolution=resolution)
-        show(f"samples, each of 12 objects x 5 conditions, {resolution} pixels", partial(list, samples), len(samples))
+        samples = perturb.samples({"procedural": 2}, CUES, resolution=resolution)
+        show(f"samples, each of 2 objects x 5 conditions, {resolution} pixels", partial(list, samples), len(samples))
         loader = DataLoader(samples, len(CUES), num_workers=2, persistent_workers=True)
         show("  from a DataLoader with 2 workers", partial(list, loader), len(samples))
     truth = perturb.samples({"procedural": ["teapot"]}, resolution=32)[0].truth

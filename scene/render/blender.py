@@ -1,5 +1,6 @@
 """Sets up Blender's Python module apart from ours, since it pins Python and NumPy, and runs scripts there."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -60,7 +61,7 @@ def _install(folder: Path, python: Path) -> None:
         raise PrerequisiteError(
             f"Blender needs Python {_PYTHON_VERSION}. Put python{_PYTHON_VERSION} or uv on the PATH."
         )
-    print(f"Installing Blender {BPY_VERSION} in {folder}: a download of 370 MB, once.", file=sys.stderr)
+    logging.getLogger(__name__).info("Installing Blender %s in %s: a download of 370 MB, once.", BPY_VERSION, folder)
     shutil.rmtree(folder, ignore_errors=True)
     for command in commands:
         advice = "Without a network, set CUESCOPE_BLENDER to a shared folder, and run once where there is one."
