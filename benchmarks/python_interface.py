@@ -22,6 +22,12 @@ def scipy_chamfer(first, second):
     return (KDTree(first).query(second)[0].mean() + KDTree(second).query(first)[0].mean()) / 2
 
 
+def load_samples(resolution, workers):
+    """A new data set each time, since one keeps its latest renders."""
+    samples = perturb.samples({"procedural": 2}, CUES, resolution=resolution)
+    return list(DataLoader(samples, len(CUES), num_workers=workers))
+
+
 def main():
     rng = np.random.default_rng(0)
     for resolution in (128, 2048):
@@ -29,10 +35,9 @@ def main():
         for cue in CUES[1:3]:
             show(f"perturbed, {cue}, {resolution} pixels", partial(perturb.perturbed, image, cue))
     for resolution in (128, 512):
-        samples = perturb.samples({"procedural": 2}, CUES, resolution=resolution)
-        show(f"samples, each of 2 objects x 5 conditions, {resolution} pixels", partial(list, samples), len(samples))
-        loader = DataLoader(samples, len(CUES), num_workers=2, persistent_workers=True)
-        show("  from a DataLoader with 2 workers", partial(list, loader), len(samples))
+        for workers in (0, 2):
+            label = f"samples, each of 2 objects x 5 conditions, {resolution} pixels, {workers} workers"
+            show(label, partial(load_samples, resolution, workers), 2 * len(CUES))
     truth = perturb.samples({"procedural": ["teapot"]}, resolution=32)[0].truth
     for subdivisions in (3, 7):
         ball = trimesh.creation.icosphere(subdivisions)
