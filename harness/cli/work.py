@@ -41,10 +41,7 @@ class ProgressBars:
         )
         self._last_line = time.monotonic()
 
-    def __enter__(self) -> "ProgressBars":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self._display.tasks:
             self._display.stop()
 

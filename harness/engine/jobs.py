@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,10 +15,10 @@ from cuescope.harness.rows import RowFailedError
 from cuescope.harness.stages.meshes import check_prediction
 from cuescope.harness.stages.pipeline import Pipeline, Trial
 from cuescope.harness.stages.sources import AnyEndpoint
-from cuescope.harness.stages.stage import Artifact, NeedsWorkError, Product, Request, Stage, Task, perform, store
+from cuescope.harness.stages.stage import Artifact, NeedsWorkError, Product, Request, Stage, Stored, perform, store
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
-from cuescope.harness.store.index import Cost, Record
+from cuescope.harness.store.index import Cost
 from cuescope.scene.errors import StorageError
 
 T = TypeVar("T")
@@ -63,17 +63,27 @@ class Jobs:
             pass  # says nothing about the model
         return True
 
+    def make_again(self, reader: str, digest: str, inputs: Iterable[object]) -> None:
+        """A file that `reader` needs is gone, so whichever of its inputs names that file leaves the cache."""
+        self._losses[reader] += 1
+        if self._losses[reader] > _MOST_LOSSES:
+            raise StorageError(f"{self._cache.blobs.path(digest)} keeps vanishing, or workers cannot see it.")
+        for each in inputs:
+            if isinstance(each, Artifact) and digest in each.files.values():
+                self._artifacts.forget(each.key)
+
     def cancel(self) -> None:
         for job in self._running.values():
             job.cancel()
 
     def _start(self, stage: Stage, priority: Priority) -> asyncio.Task[None]:
-        batch = {each.key: each for each in stage.batch(self._artifacts)}
+        first, *others = stage.batch()
+        wanted = (each for each in others if (each.server, each.key) not in self._running)
+        batch = {each.key: each for each in (first, *wanted) if each is first or self._artifacts.lacks(each.key)}
         job = asyncio.create_task(self._run(stage, batch, priority))
         # A run that is stopping no longer waits, and asyncio would print each later fault that nobody reads.
         job.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._running.update(dict.fromkeys(((stage.server, key) for key in batch), job))
-        self._artifacts.under_way.update(batch)
         return job
 
     async def _run(self, stage: Stage, batch: Mapping[str, Any], priority: Priority) -> None:
@@ -83,15 +93,12 @@ class Jobs:
             for key in batch:
                 self._artifacts.fail(key, failure)
         except MissingBlobError as error:
-            self._make_again(stage, error.args[0])
+            self.make_again(stage.key, error.args[0], vars(stage).values())
         finally:
             for key in batch:
                 del self._running[stage.server, key]
-                self._artifacts.under_way.discard(key)
 
-    async def _make(
-        self, stage: Stage, batch: Sequence[Task], priority: Priority
-    ) -> tuple[list[Record | RowFailedError], Cost]:
+    async def _make(self, stage: Stage, batch: Sequence[Any], priority: Priority) -> tuple[list[Stored], Cost]:
         if isinstance(stage, Request):
             product, seconds = await self._send(stage, priority)
             return await asyncio.to_thread(store, [product], self._cache.blobs, seconds)  # the server goes on
@@ -107,7 +114,7 @@ class Jobs:
         except ModelFailure as failure:
             raise request.blame(failure.kind, str(failure)) from failure
 
-    def _keep(self, stage: Stage, keys: Sequence[str], results: Sequence[Record | RowFailedError], cost: Cost) -> None:
+    def _keep(self, stage: Stage, keys: Sequence[str], results: Sequence[Stored], cost: Cost) -> None:
         records = {}
         for key, result in zip(keys, results, strict=True):
             if isinstance(result, RowFailedError):
@@ -119,11 +126,3 @@ class Jobs:
             account = self.costs.account(type(stage), stage.server)
             self._cache.index.put(stage.heading, records, account.label, cost)
             self.costs.add(account, cost)
-
-    def _make_again(self, stage: Stage, digest: str) -> None:
-        self._losses[stage.key] += 1
-        if self._losses[stage.key] > _MOST_LOSSES:
-            raise StorageError(f"{self._cache.blobs.path(digest)} keeps vanishing, or workers cannot see it.")
-        for field in vars(stage).values():
-            if isinstance(field, Artifact) and digest in field.files.values():
-                self._artifacts.forget(field.key)

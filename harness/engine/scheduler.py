@@ -17,17 +17,16 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from cuescope.harness.clients import ServerUnavailable
-from cuescope.harness.engine.backlog import Backlog
+from cuescope.harness.engine.backlog import Backlog, Tables
 from cuescope.harness.engine.breaker import OBJECTS_TRIED, CircuitBreaker
 from cuescope.harness.engine.costs import Account
 from cuescope.harness.engine.jobs import Jobs
-from cuescope.harness.engine.ledger import Tables
 from cuescope.harness.engine.queues import for_each
 from cuescope.harness.engine.workers import Workers
 from cuescope.harness.rows import OK, RowFailedError
 from cuescope.harness.stages.pipeline import Pipeline
 from cuescope.harness.stages.sources import Models
-from cuescope.harness.stages.stage import Artifact, Artifacts
+from cuescope.harness.stages.stage import Artifacts
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
 from cuescope.harness.study.plan import Plan
@@ -39,6 +38,7 @@ _SECONDS_BETWEEN_SAVES = 600
 _SMALLEST_WINDOW = 32
 _SPARE_THREADS = 4
 
+InputImage = tuple[Subject, Condition, bytes | RowFailedError]  # a PNG
 _Wanted = tuple[int, Subject, Condition]  # an image, with its rank
 
 
@@ -58,12 +58,6 @@ class Progress(NamedTuple):
         return self.done + self.waiting + self.later
 
 
-class InputImage(NamedTuple):
-    subject: Subject
-    condition: Condition
-    png: bytes | RowFailedError
-
-
 class Scheduler:
     def __init__(self, plan: Plan, cache: Store, models: Models, workers: Workers, inbox: SimpleQueue[Any]) -> None:
         self._plan, self._blobs, self._workers, self._inbox = plan, cache.blobs, workers, inbox
@@ -75,7 +69,7 @@ class Scheduler:
             for source in models.sources
         }
         self._all_backlogs = [backlog for backlogs in self._backlogs.values() for backlog in backlogs]
-        self._stopping = False
+        self.models, self._stopping = models, False
 
     def survey(self) -> Counter[Account]:
         """Takes every finished row from the cache. Returns an upper bound on the items of work left."""
@@ -108,13 +102,17 @@ class Scheduler:
 
     def _in_background(self, work: Callable[[], Awaitable[None]]) -> Generator[Any]:
         with ThreadPoolExecutor(1, thread_name_prefix="scheduler") as thread:
+            ended = thread.submit(asyncio.run, self._supervise(work))
             try:
-                ended = thread.submit(asyncio.run, self._supervise(work))
                 ended.add_done_callback(self._inbox.put)
-                while (message := self._receive()) is not ended:
+                while not (ended.done() and self._inbox.empty()):
+                    try:
+                        message = self._inbox.get(timeout=_SECONDS_PER_TICK)  # another thread may take a signal
+                    except Empty:
+                        continue
                     if callable(message):
                         message()
-                    else:
+                    elif message is not ended:
                         yield message
             finally:
                 self._stopping = True
@@ -122,11 +120,6 @@ class Scheduler:
                     with suppress(KeyboardInterrupt):  # the loop still holds the index, and stops within a tick
                         wait([ended])
         ended.result()
-
-    def _receive(self) -> Any:
-        while True:
-            with suppress(Empty):  # a signal that another thread took is seen only on waking
-                return self._inbox.get(timeout=_SECONDS_PER_TICK)
 
     async def _supervise(self, work: Callable[[], Awaitable[None]]) -> None:
         endpoints = sum(server.width for server in self.jobs.servers.values())
@@ -206,19 +199,22 @@ class Scheduler:
             await for_each(self._images_of(subjects), self._deliver_image, self._window)
 
     async def _deliver_image(self, wanted: _Wanted) -> None:
-        png: bytes | RowFailedError
+        rank, subject, condition = wanted
         try:
-            image = await self._image(wanted)
-            try:
-                png = self._blobs.get(image.files["image"])
-            except MissingBlobError:
-                self._pipeline.artifacts.forget(image.key)
-                png = self._blobs.get((await self._image(wanted)).files["image"])
+            png = await self.jobs.complete(partial(self._read_image, subject, condition), (rank,))
+            self._inbox.put((subject, condition, png))
         except RowFailedError as failure:
-            png = failure
-        self._inbox.put(InputImage(*wanted[1:], png))
+            self._inbox.put((subject, condition, failure))
         while self._inbox.qsize() > _SMALLEST_WINDOW:  # cached images come faster than a disk may take them
             await asyncio.sleep(0.01)
+
+    def _read_image(self, subject: Subject, condition: Condition) -> bytes:
+        image = self._pipeline.image(subject, condition, self._plan.conditions)
+        try:
+            return self._blobs.get(image.files["image"])
+        except MissingBlobError:
+            self.jobs.make_again(f"{subject.key} {condition.name}", image.files["image"], [image])
+            return self._read_image(subject, condition)
 
     async def _open_editors(self, stack: AsyncExitStack, subjects: Sequence[Subject]) -> None:
         """Editors without a GPU stay open. The others do all their work now, one after another, so each loads once."""
@@ -234,13 +230,7 @@ class Scheduler:
 
     async def _edit_ahead(self, wanted: _Wanted) -> None:
         with suppress(RowFailedError, ServerUnavailable):  # its row will report that
-            await self._image(wanted)
-
-    async def _image(self, wanted: _Wanted) -> Artifact:
-        rank, subject, condition = wanted
-        return await self.jobs.complete(
-            partial(self._pipeline.image, subject, condition, self._plan.conditions), (rank,)
-        )
+            await self.jobs.complete(partial(self._pipeline.image, *wanted[1:], self._plan.conditions), wanted[:1])
 
     def _images_of(self, subjects: Iterable[Subject]) -> Iterator[_Wanted]:
         return ((rank, each, condition) for rank, each in enumerate(subjects) for condition in self._plan.conditions)

@@ -74,10 +74,8 @@ def local_workers(count: int | None = None, keep_for: Hashable | None = None) ->
     try:
         yield workers
         if keep_for is not None:
-            workers.idle, retired = [], workers.idle
-            while _kept:
-                workers.idle += _kept.popitem()[1]
-            _kept[purpose] = retired
+            # They change places with those that were kept for anything else, which are then ended.
+            workers.idle, _kept[purpose] = [each for key in list(_kept) for each in _kept.pop(key, [])], workers.idle
     finally:
         workers.shutdown()
 
@@ -103,12 +101,13 @@ class _LocalWorkers(Workers):
         for process in self.idle:
             process.end()
 
-    def _call(self, task: Callable[[], T]) -> T:
+    def _call(self, task: Callable[[], T]) -> Any:
         for _ in range(_ATTEMPTS):
             self._busy.add(process := self._idle_process())
             try:
-                if self._stopping:
-                    raise EOFError
+                if self._stopping:  # and `shutdown` may have missed this process
+                    process.end()
+                    break
                 process.connection.send(task)
                 result, error = process.connection.recv()
             except (EOFError, OSError):
@@ -119,12 +118,10 @@ class _LocalWorkers(Workers):
             self.idle.append(process)
             if error:
                 raise error
-            return result  # type: ignore[no-any-return]
+            return result
         raise WorkerCrashedError(f"the worker process died {_ATTEMPTS} times on this task (a crash, or out of memory)")
 
     def _idle_process(self) -> _Process:
-        if self._stopping:
-            raise WorkerCrashedError("the workers were stopped")
         with suppress(IndexError):
             while (process := self.idle.pop()).popen.poll() is not None:
                 process.end()

@@ -3,22 +3,18 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from cuescope.base.text import read_text
 from cuescope.base.validation import validating
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import InputError, unknown
 
-Cameras = Callable[[str], Camera | None]
 
-
-class _CameraCells(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
+class _CameraCells(BaseModel, allow_inf_nan=False):
     azimuth: float
     elevation: float = Field(ge=-90, le=90)
     fov: float = Field(Camera.fov, ge=1, le=170)
@@ -26,28 +22,18 @@ class _CameraCells(BaseModel):
     orthographic: bool = False
 
 
-def choose_cameras(text: str | None, table: Path | None) -> Cameras:
-    """A function from an object's name to its camera."""
-    if table is None:
-        camera = None if text is None else _from_text(text)
-        return lambda _: camera
-    if text is not None:
+def choose_cameras(text: str | None, table: Path | None, names: Collection[str]) -> Mapping[str, Camera]:
+    """The camera of each name, or none at all."""
+    if text is not None and table is not None:
         raise InputError("give either --camera or --cameras")
-    cameras = _from_table(table)
-
-    def camera_of(name: str) -> Camera:
-        if name not in cameras:
-            raise InputError(f"{table} has no camera for the {unknown('object', name, cameras)}")
-        return cameras[name]
-
-    return camera_of
-
-
-def _from_text(text: str) -> Camera:
-    numbers = text.split(",")
-    if not 2 <= len(numbers) <= 4:
-        raise InputError(f"--camera is {text!r}; give AZIMUTH,ELEVATION in degrees, and optionally FOV and FILL")
-    return _camera(dict(zip(_CameraCells.model_fields, numbers, strict=False)), "--camera")
+    if text is not None:
+        if not 2 <= len(numbers := text.split(",")) <= 4:
+            raise InputError(f"--camera is {text!r}; give AZIMUTH,ELEVATION in degrees, and optionally FOV and FILL")
+        return dict.fromkeys(names, _camera(dict(zip(_CameraCells.model_fields, numbers, strict=False)), "--camera"))
+    cameras = _from_table(table) if table else {}
+    if table and (lacking := set(names) - cameras.keys()):
+        raise InputError(f"{table} has no camera for the {unknown('object', min(lacking), cameras)}")
+    return cameras
 
 
 def _from_table(path: Path) -> dict[str, Camera]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from cuescope import perturb
 from cuescope.harness.rows import RowFailedError, as_failure
-from cuescope.harness.stages.stage import Artifact, Artifacts, Phase, Product, Request, Task, Urgency
+from cuescope.harness.stages.stage import Artifact, Phase, Product, Request, Task, Urgency
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.scene.images import decode_image, encode_png
@@ -37,16 +37,8 @@ class Render(_OfSubject):
     def cost_basis(cls, plan: "Plan", server: str | None) -> Sequence[object]:
         return plan.study.renderer, plan.study.resolution, plan.study.samples
 
-    def batch(self, artifacts: Artifacts) -> Sequence[Self]:
-        recipes = {recipe.key: recipe for recipe in (self.recipe, *self.alongside)}
-        own, *others = (type(self)(self.subject, recipe) for recipe in recipes.values())
-        return [own, *(other for other in others if artifacts.lacks(other.key))]
-
-    def work(self, blobs: Blobs) -> Product:
-        (product,) = self.work_on([self], blobs)
-        if isinstance(product, RowFailedError):
-            raise product
-        return product
+    def batch(self) -> Sequence[Self]:
+        return [type(self)(self.subject, recipe) for recipe in (self.recipe, *self.alongside)]
 
     @classmethod
     def work_on(cls, batch: Sequence[Self], blobs: Blobs) -> Sequence[Product | RowFailedError]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from threading import RLock
@@ -53,7 +53,7 @@ class Score(Task):
 
     def work(self, blobs: Blobs) -> Product:
         with blaming("score_error", "object_error"):
-            truth = self._changed_truth() if self.recipe.steps else self._plain_truth()
+            truth = self._prepared_truth(self.recipe.steps)
             truth.check()  # now, so that an unusable truth is not blamed on the model
         prediction = read_prediction(blobs.get(self.mesh.files["mesh"]))
         with blaming("invalid_mesh"):
@@ -63,33 +63,23 @@ class Score(Task):
         transform = json.dumps([float(f"{each:.9g}") for each in card.transform.flat], separators=(",", ":"))
         return Product({"values": values, "transform": transform})
 
-    def _plain_truth(self) -> metrics.Truth:
-        def prepare() -> metrics.Truth:
-            return metrics.Truth(perturb.truth_of(self.truth.shot, (), perturb.Library()), self.settings)
-
-        return self._kept("plain", (), prepare)
-
-    def _changed_truth(self) -> metrics.Truth:
-        def prepare() -> metrics.Truth:
-            mesh = perturb.truth_of(self.truth.shot, self.recipe.steps, self.recipe.library)
-            if any(step.cue.stage is perturb.Stage.SHAPE for step in self.recipe.steps):
-                return metrics.Truth(mesh, self.settings)
-            return self._plain_truth().with_colour(mesh)
-
-        return self._kept("changed", (self.truth.shot.seed, self.recipe.key), prepare)
-
-    def _kept(self, kind: str, change: Hashable, prepare: Callable[[], metrics.Truth]) -> metrics.Truth:
-        """A worker keeps its recent truths prepared, since hundreds of predictions are scored against each."""
-        key = self.truth.shot.source.digest, change, self.settings
+    def _prepared_truth(self, steps: Sequence[perturb.Step]) -> metrics.Truth:
+        """A worker keeps its recent truths, since hundreds of predictions are scored against each."""
+        shot = self.truth.shot
+        key = shot.source.digest, (shot.seed, self.recipe.key) if steps else None, self.settings
         with _preparing:
-            truths = _recent_truths(kind, self.truths_kept)
+            truths = _recent_truths(bool(steps), self.truths_kept)
             if key not in truths:
-                truths[key] = prepare()
+                mesh = perturb.truth_of(shot, steps, self.recipe.library)
+                same_shape = steps and all(step.cue.stage is not perturb.Stage.SHAPE for step in steps)
+                truths[key] = (
+                    self._prepared_truth(()).with_colour(mesh) if same_shape else metrics.Truth(mesh, self.settings)
+                )
             return truths[key]
 
 
 @cache
-def _recent_truths(kind: str, count: int) -> LRUCache[Hashable, metrics.Truth]:
+def _recent_truths(changed: bool, count: int) -> LRUCache[Hashable, metrics.Truth]:
     return LRUCache(count)
 
 

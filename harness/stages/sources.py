@@ -153,8 +153,8 @@ class Models:
         ]
         self.locked: list[LockedModel] = []
         self.editors: dict[str, Connection] = {}
-        for source in self.sources:
-            with self._at(source):
+        for index, source in enumerate(self.sources):
+            with self._at(index):
                 if source.name in plan.editors_needed:
                     raise InputError(f"the study's cues use an editor called {source.name!r}. Choose another `name`.")
                 source.check(plan)
@@ -162,14 +162,13 @@ class Models:
 
     def open(self, session: Session) -> None:
         """Servers start, since cache keys need their identities, but load no weights."""
-        for source in self.sources:
-            with self._at(source):
+        for index, source in enumerate(self.sources):
+            with self._at(index):
                 self.locked.append(source.open(session))
         for name in self._plan.editors_needed:
             self.editors[name] = _connect(self._editor_entry(name), "editor", session)
 
-    def _at(self, source: Source) -> AbstractContextManager[None]:
-        index = self.sources.index(source)
+    def _at(self, index: int) -> AbstractContextManager[None]:
         return self._plan.document.at("models", index) if index < len(self._plan.study.models) else nullcontext()
 
     def _editor_entry(self, name: str) -> clients.ModelEntry:

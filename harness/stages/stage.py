@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from cuescope.harness.study.plan import Plan
 
 _LONGEST_MESSAGE = 2000
+Stored = Record | RowFailedError
 
 
 class Phase(IntEnum):
@@ -76,8 +77,8 @@ class Stage(ABC):
         entries = (*plan.study.models, *plan.study.editors)
         return plan.study.resolution, server, [each.model_dump(mode="json") for each in entries if each.name == server]
 
-    def batch(self, artifacts: "Artifacts") -> Sequence[Self]:
-        """This, and whatever is cheaper to make along with it."""
+    def batch(self) -> Sequence[Self]:
+        """This first, and then whatever is cheaper to make along with it."""
         return [self]
 
 
@@ -88,11 +89,12 @@ class Task(Stage):
     blame: ClassVar[str] = "score_error"  # the row's status if the work raises, or kills its worker
     bad_mesh: ClassVar[str | None] = None  # its status if the cause is an unusable mesh
 
-    @abstractmethod
-    def work(self, blobs: Blobs) -> Product: ...
+    def work(self, blobs: Blobs) -> Product:
+        raise NotImplementedError
 
     @classmethod
     def work_on(cls, batch: Sequence[Self], blobs: Blobs) -> Sequence[Product | RowFailedError]:
+        """A task with a `batch` defines this, in place of `work`."""
         return [task.work(blobs) for task in batch]
 
 
@@ -120,7 +122,6 @@ class Artifacts:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._failures: dict[str, tuple[str, str]] = {}
-        self.under_way: set[str] = set()
         self.shortcuts: dict[Hashable, Artifact] = {}  # to the ends of chains that many rows follow
 
     def need(self, stage: Stage) -> Artifact:
@@ -133,7 +134,7 @@ class Artifacts:
         return Artifact(key, record)
 
     def lacks(self, key: str) -> bool:
-        return key not in self._failures and key not in self.under_way and self._index.get(key) is None
+        return key not in self._failures and self._index.get(key) is None
 
     def fail(self, key: str, failure: RowFailedError) -> None:
         self._failures[key] = failure.status, failure.message[:_LONGEST_MESSAGE]
@@ -143,7 +144,7 @@ class Artifacts:
         self.shortcuts.clear()
 
 
-def perform(batch: Sequence[Task], blobs: Blobs) -> tuple[list[Record | RowFailedError], Cost]:
+def perform(batch: Sequence[Task], blobs: Blobs) -> tuple[list[Stored], Cost]:
     """What a worker is asked to do."""
     first, start = batch[0], time.perf_counter()
     with blaming(first.blame, first.bad_mesh):
@@ -151,10 +152,8 @@ def perform(batch: Sequence[Task], blobs: Blobs) -> tuple[list[Record | RowFaile
     return store(products, blobs, time.perf_counter() - start)
 
 
-def store(
-    products: Sequence[Product | RowFailedError], blobs: Blobs, seconds: float
-) -> tuple[list[Record | RowFailedError], Cost]:
-    results: list[Record | RowFailedError] = []
+def store(products: Sequence[Product | RowFailedError], blobs: Blobs, seconds: float) -> tuple[list[Stored], Cost]:
+    results: list[Stored] = []
     items = size = 0
     for product in products:
         if isinstance(product, RowFailedError):

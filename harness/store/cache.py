@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,10 +15,12 @@ from cuescope.scene.errors import StorageError
 STORE_FORMAT = 1
 
 
-@dataclass(frozen=True)
 class Store:
-    index: Index
-    blobs: Blobs
+    def __init__(self) -> None:
+        self.index, self.blobs = Index(store_folder() / "index.sqlite"), cached_blobs()
+
+    def close(self) -> None:
+        self.index.close()
 
 
 def store_folder() -> Path:
@@ -43,7 +44,7 @@ def open_store(user: str) -> Iterator[Store]:
                 claim.with_suffix(".name").write_text(user, "utf-8")
         except OSError as error:
             raise StorageError(f"The cache at {cache_folder()} cannot be written: {error.strerror}.") from error
-        yield stack.enter_context(_opened())
+        yield stack.enter_context(closing(Store()))
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def open_store_alone() -> Iterator[Store]:
     with _gate():
         if users := _users():
             raise StorageError(f"Nothing was removed: the cache is in use by {', '.join(users)}.")
-        with _opened() as store:
+        with closing(Store()) as store:
             yield store
 
 
@@ -75,9 +76,3 @@ def _withdraw(claim: Path) -> None:
 
 def _gate() -> FileLock:
     return FileLock(store_folder() / "gate.lock")
-
-
-@contextmanager
-def _opened() -> Iterator[Store]:
-    with closing(Index(store_folder() / "index.sqlite")) as index:
-        yield Store(index, cached_blobs())

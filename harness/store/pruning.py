@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cuescope.harness.store.cache import Store, store_folder
-from cuescope.harness.store.index import Record, today
+from cuescope.harness.store.index import today
 
 
 class Holding(NamedTuple):
@@ -25,7 +25,7 @@ def holdings(store: Store) -> list[Holding]:
     stage_of_file: dict[str, str] = {}
     for _, stage, _, record in store.index.scan():
         records[stage] += 1
-        for digest in _files(record).values():
+        for digest in record["files"].values():
             stage_of_file.setdefault(digest, stage)
     sizes: Counter[str] = Counter()
     for digest, stage in stage_of_file.items():
@@ -49,9 +49,9 @@ def prune(store: Store, unused_days: int, meshes_only: bool) -> Pruned:
     last_stale_day = today() - unused_days
     for key, _, day, record in store.index.scan():
         if day > last_stale_day:
-            wanted.update(_files(record).values())
+            wanted.update(record["files"].values())
         elif meshes_only:
-            wanted.update(digest for role, digest in _files(record).items() if role != "mesh")
+            wanted.update(digest for role, digest in record["files"].items() if role != "mesh")
         else:
             stale.append(key)
     # Files go first: on a full disk the index cannot be changed until there is room.
@@ -66,8 +66,3 @@ def prune(store: Store, unused_days: int, meshes_only: bool) -> Pruned:
     if stale:
         store.index.compact()
     return Pruned(len(stale), files, freed)
-
-
-def _files(record: Record) -> dict[str, str]:
-    files: dict[str, str] = record.get("files", {})
-    return files

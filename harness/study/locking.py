@@ -64,8 +64,7 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
 
 
 def check_repeat(then: Lock, now: Lock) -> None:
-    found = differences(_pinned(then), _pinned(now))
-    if found:
+    if found := differences(_pinned(then), _pinned(now)):
         shown = "\n  ".join(found[:_MOST_DIFFERENCES_SHOWN])
         raise InputError(f"the run cannot be repeated exactly. These have changed (then, now):\n  {shown}")
 
@@ -82,10 +81,8 @@ def check_same_study(folder: Path, new: Lock) -> None:
     if old.study_file != new.study_file or is_dict or not shares_rows:
         found += [f"it has the {kind} {name!r}" for kind, name in sorted(lost)]
     if old.study_file != new.study_file:
-        identities = {model.name: (model.identity, model.options) for model in new.models}
-        changed = (
-            each for each in old.models if identities.get(each.name) not in (None, (each.identity, each.options))
-        )
+        now = {model.name: (model.identity, model.options) for model in new.models}
+        changed = (each for each in old.models if now.get(each.name) not in (None, (each.identity, each.options)))
         found += [f"its model {model.name!r} is another version" for model in changed]
     if found:
         raise InputError(

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from cuescope.base.validation import Place, validating
 from cuescope.harness.clients import ModelEntry
@@ -30,9 +30,7 @@ def _known_view_count(count: int) -> int:
 OneOrMany = BeforeValidator(_as_list)
 
 
-class Precision(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class Precision(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     width: float = Field(gt=0)  # of the whole interval, in the units of results.csv
     metric: str = "chamfer"
     minimum: int = Field(DEFAULT_MINIMUM, ge=10)

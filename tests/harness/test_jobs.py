@@ -24,14 +24,13 @@ def test_a_job_that_fails_while_the_run_is_stopping_prints_nothing(caplog):
         raise NeedsWorkError(stage := FillsTheDisk(), stage.key)
 
     async def stop_early_then_wait(pool):
-        under_way = set()
-        pipeline = SimpleNamespace(artifacts=SimpleNamespace(under_way=under_way), plan=SimpleNamespace(study=None))
+        pipeline = SimpleNamespace(artifacts=None, plan=SimpleNamespace(study=None))
         workers = SimpleNamespace(submit=pool.submit, capacity=lambda: 1)
         jobs = Jobs(pipeline, SimpleNamespace(blobs=None, index=None), workers, {})
         waiting = asyncio.create_task(jobs.complete(row, (0,)))
         await asyncio.sleep(0)
         waiting.cancel()
-        while under_way:
+        while len(asyncio.all_tasks()) > 1:
             await asyncio.sleep(0.001)
         with pytest.raises(StorageError):
             await jobs.complete(row, (0,))

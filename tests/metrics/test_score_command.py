@@ -183,7 +183,7 @@ def test_bad_requests_are_refused(folders, arguments, message):
 def test_bad_camera_tables_are_refused(tmp_path, table, message):
     (tmp_path / "cameras.csv").write_text(table)
     with pytest.raises(InputError, match=message):
-        choose_cameras(None, tmp_path / "cameras.csv")("a")
+        choose_cameras(None, tmp_path / "cameras.csv", ["a"])
 
 
 def test_a_missing_texture_is_an_error_only_where_colour_is_needed(folders):

@@ -83,21 +83,21 @@ def score(
         "lpips": lpips,
     }
     settings = Settings.of(**{name: value for name, value in given.items() if value is not None})
-    camera_of = choose_cameras(camera, cameras)
     upright(up or "y")
     predictions, truths = meshes_by_name(prediction, truth)
     is_folders, inputs = truth.is_dir(), (prediction, truth)
     _check_output("--out", out, inputs, ".csv", ".json")
     _check_output("--aligned", aligned, inputs, *([] if is_folders else [".glb"]))
     _check_output("--picture", picture, inputs, *([] if is_folders else [".png"]))
-    pairs = {}
-    for name in sorted(predictions.keys() & truths.keys()):
+    names = sorted(predictions.keys() & truths.keys())
+    views, pairs = choose_cameras(camera, cameras, names), {}
+    for name in names:
         glb = aligned / f"{name}.glb" if aligned and is_folders else aligned
         png = picture / f"{name}.png" if picture and is_folders else picture
-        pairs[name] = FilePair(predictions[name], truths[name], settings, up, camera_of(name), glb, png)
+        pairs[name] = FilePair(predictions[name], truths[name], settings, up, views.get(name), glb, png)
     settings.require(views=False)
     notes = plain_console(stderr=True)
-    if "visible" in settings.groups and not (camera or cameras):
+    if "visible" in settings.groups and not views:
         notes.print("The visible scores are empty: they need --camera or --cameras.")
 
     if is_folders:

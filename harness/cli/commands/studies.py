@@ -1,6 +1,7 @@
-"""`harness run`, `harness preview` and `harness export`."""
+"""The commands about a study: `run`, `preview`, `export` and `report`."""
 
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +20,7 @@ SchedulerAddress = Annotated[str | None, typer.Option(metavar="ADDRESS", help="R
 
 
 def register(app: typer.Typer) -> None:
-    for command in (run, preview, export):
+    for command in (run, preview, export, report):
         app.command()(command)
 
 
@@ -42,7 +43,7 @@ def run(
     if dry_run:
         console.print(work.estimate_view(harness.estimate(study), workers))
         return
-    with work.ProgressBars(console) as bars:
+    with closing(work.ProgressBars(console)) as bars:
         done = harness.run(study, out, workers=workers, scheduler=scheduler, overwrite=overwrite, on_progress=bars.show)
     console.print(work.work_view(done.work, time.monotonic() - start), "", sep="\n")
     console.print(effects_view(done, done.effects), soft_wrap=False)
@@ -69,7 +70,7 @@ def preview(
     """Make a contact sheet of every condition. No generator runs, and the study reuses the images."""
     from cuescope.harness.cli.work import ProgressBars
 
-    with ProgressBars() as bars:
+    with closing(ProgressBars()) as bars:
         images = harness.preview(study, out, objects=objects, columns=columns, workers=workers, on_progress=bars.show)
     _conclude(images, str(images.path))
 
@@ -84,10 +85,29 @@ def export(
     from cuescope.harness.api import EXPORT_LIST
     from cuescope.harness.cli.work import ProgressBars
 
-    with ProgressBars() as bars:
+    with closing(ProgressBars()) as bars:
         images = harness.export(study, out, workers=workers, scheduler=scheduler, on_progress=bars.show)
     advice = "Save each mesh under its image's name, and add {name: NAME, meshes: FOLDER} to the study's models."
     _conclude(images, f"{images.made:,} images are in {out}, and their seeds in {EXPORT_LIST}.\n{advice}")
+
+
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs' folders.", show_default=False)],
+    out: Annotated[Path | None, typer.Option(help="The report's folder.", show_default="DIR/report")] = None,
+) -> None:
+    """Rebuild the statistics and the report of a run, or report several runs together."""
+    from rich.console import Console
+
+    from cuescope.harness.cli.effects import effects_view
+    from cuescope.harness.report import Report
+    from cuescope.harness.results import write_csv
+
+    target = Report(runs, out)
+    analysis = target.write()
+    if out is None:
+        write_csv(analysis.effects, analysis.run.folder / "effects.csv")
+    Console(highlight=False).print(effects_view(analysis.run, analysis.effects))
+    typer.echo(f"\nReport: {target.index}")
 
 
 def _conclude(images: "Images", message: str) -> None:
