@@ -49,7 +49,7 @@ def _explain(fault: ErrorDetails, model: type[BaseModel] | None) -> str:
             return str(fault["ctx"]["error"])
         case "model_type" if model:
             return f"expected a mapping with keys from {', '.join(_keys_at(model, fault['loc']))}, not {value}."
-        case "json_invalid":
+        case "json_invalid" | "too_short" | "too_long":  # these say what was found
             return f"{fault['msg']}."
         case _:
             return f"{fault['msg']}, not {value}."

@@ -120,3 +120,8 @@ def test_a_column_has_what_its_score_declares_whatever_its_name(monkeypatch):
     monkeypatch.setattr("cuescope.metrics.settings.find_group", lambda name: group)
     found = [(each.low, each.high, each.display_scale, each.decimals) for each in columns(Settings(groups="mine"))]
     assert found == [(None, None, 1, 3), (0, 2, 100, 1)]
+
+
+def test_an_empty_list_of_groups_is_refused_in_one_sentence():
+    with pytest.raises(InputError, match=r"^groups: .* at least 1 item after validation, not 0\.$"):
+        metrics.load_truth(box(), groups=",")
