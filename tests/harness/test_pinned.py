@@ -2,12 +2,15 @@
 
     CUESCOPE_REPIN=1 make test TESTS=tests/harness/test_pinned.py
 
-rewrites those values. Pixels and scores are made from an empty cache, and have a tolerance for other processors. Keys
-hash pixels, so they are checked apart, and exactly: with the pinned records as its cache, a study must have no work.
+rewrites those values. Pixels and scores are made from an empty cache, and on another processor scores may differ by
+sampling noise. Keys hash pixels, so they are checked apart, and exactly: with the pinned records as its cache, a study
+must have no work.
 """
 
 import json
 import os
+import re
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -147,12 +150,22 @@ def answer_exports(lab, names):
         (lab.folder / "answers" / f"{name}.obj").write_bytes((PINNED / "answer.obj").read_bytes())
 
 
+def processor():
+    """Its name, and a hash of how its libraries round."""
+    cpuinfo = Path("/proc/cpuinfo")
+    name = re.findall("model name.*: (.*)", cpuinfo.read_text())[:1] if cpuinfo.exists() else []
+    points = np.random.default_rng(0).random((999, 3))
+    rounding = zlib.crc32(np.concatenate([points @ points[:3], np.exp(points), np.sin(points)]).tobytes())
+    return f"{''.join(name)} {rounding:08x}\n"
+
+
 def repin(lab, exports, pixels, scores):
     with open_store("test") as store:
         records = sorted([stage, key, record] for key, stage, _, record in store.index.scan())
     pinned(lab, ".jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in (exports, *records)))
     np.savez_compressed(pinned(lab, ".npz"), **pixels)
     scores.write_csv(pinned(lab, ".csv"))
+    (PINNED / "processor.txt").write_text(processor())
 
 
 def moved_pixels(pixels, then):
@@ -168,12 +181,12 @@ def moved_pixels(pixels, then):
 
 def moved_scores(run, scores, then):
     groups = {column.name: column.group for column in run.lock.columns}
+    is_same_processor = (PINNED / "processor.txt").read_text() == processor()
     for now, old in zip(scores.iter_rows(named=True), then.iter_rows(named=True), strict=True):
-        remeshed = run.lock.settings["refine"] or now["model"] in ("depth", "ceiling")
         for column in scores.columns[len(ROW) :]:
-            # A count under a threshold moves in steps, as does a mesh that is made by thresholds.
-            is_stepped = remeshed or any(part in column for part in ("@", "share", "change", "coverage", "iou"))
-            tolerance = {"rel": 0.02 if remeshed else 1e-3, "abs": 2e-3 if is_stepped else 1e-6}
+            # Elsewhere a last bit may draw other samples, and a share of a thousand points then moves by hundredths.
+            is_share = any(part in column for part in ("@", "share", "change", "coverage", "iou"))
+            tolerance = {"rel": 1e-6} if is_same_processor else {"rel": 0.06, "abs": 0.05 if is_share else 1e-3}
             if now[column] != (None if old[column] is None else pytest.approx(old[column], **tolerance)):
                 counter = f"the version of the group {groups.get(column)!r}, or PREPARATION_VERSION if all moved"
                 if column == "input_change":
@@ -213,7 +226,10 @@ def test_cache_keys_are_as_pinned(lab):
         for stage, key, record in records:
             store.index.put(stage, {key: record})
     lab.run()
+    with open_store("test") as store:
+        known = {key for _, key, _ in records}
+        changed = {stage for key, stage, _, _ in store.index.scan() if key not in known}
     assert lab.work == {}, (
-        f"Keys changed, from the stage {next(iter(lab.work))!r} on, so users' caches would be made again. "
+        f"The keys of {sorted(changed)} changed, so users' caches would be made again. "
         f"That is right only if you raised a version counter or upgraded Mitsuba. {REPIN}"
     )
