@@ -51,7 +51,7 @@ class ProgressBars:
             if progress.models:
                 self._console.print(_state(progress))
             for name, part in parts:
-                self._display.add_task(name, completed=part.done, note="")
+                self._display.add_task(name, completed=part.done, total=part.total, note="")
             self._display.start()
         for bar, (_, part) in zip(self._display.task_ids, parts, strict=True):
             note = f"{part.failed} failed" if part.failed else ""
