@@ -435,24 +435,30 @@ class Failure(google.protobuf.message.Message):
         MODEL_ERROR: Failure._Kind.ValueType  # 1
         """The model raised an error."""
         TIMEOUT: Failure._Kind.ValueType  # 2
+        """After this kind and the next two, the harness calls Unload and sends the request once more."""
         CRASHED: Failure._Kind.ValueType  # 3
         """Its process ended."""
         OUT_OF_MEMORY: Failure._Kind.ValueType  # 4
         INVALID_MESH: Failure._Kind.ValueType  # 5
         CANNOT_LOAD: Failure._Kind.ValueType  # 6
         """The model could not be loaded. This says nothing about the input, and the work stays pending."""
+        TEMPORARY: Failure._Kind.ValueType  # 7
+        """Something passing, such as a busy remote service. The request is sent again, and then stays pending."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     KIND_UNSPECIFIED: Failure.Kind.ValueType  # 0
     MODEL_ERROR: Failure.Kind.ValueType  # 1
     """The model raised an error."""
     TIMEOUT: Failure.Kind.ValueType  # 2
+    """After this kind and the next two, the harness calls Unload and sends the request once more."""
     CRASHED: Failure.Kind.ValueType  # 3
     """Its process ended."""
     OUT_OF_MEMORY: Failure.Kind.ValueType  # 4
     INVALID_MESH: Failure.Kind.ValueType  # 5
     CANNOT_LOAD: Failure.Kind.ValueType  # 6
     """The model could not be loaded. This says nothing about the input, and the work stays pending."""
+    TEMPORARY: Failure.Kind.ValueType  # 7
+    """Something passing, such as a busy remote service. The request is sent again, and then stays pending."""
 
     KIND_FIELD_NUMBER: builtins.int
     MESSAGE_FIELD_NUMBER: builtins.int

@@ -3,7 +3,7 @@
 A model is a folder whose `model.py` holds a class named `Model`: see `Generator` and `Editor`.
 """
 
-from cuescope.server.interface import Crop, DepthView, Editor, Generator, Options, Result, Setup
+from cuescope.server.interface import Crop, DepthView, Editor, Generator, Options, Result, Setup, TemporaryError
 from cuescope.server.mesh import Mesh
 
-__all__ = ["Crop", "DepthView", "Editor", "Generator", "Mesh", "Options", "Result", "Setup"]
+__all__ = ["Crop", "DepthView", "Editor", "Generator", "Mesh", "Options", "Result", "Setup", "TemporaryError"]

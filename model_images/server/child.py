@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from cuescope.server.interface import DepthView, Result, Setup
+from cuescope.server.interface import DepthView, Result, Setup, TemporaryError
 from cuescope.server.mesh import InvalidMesh, Mesh, to_png
 from cuescope.server.pipe import Message, receive, send
 
 _ADAPTER_MODULE = "cuescope_adapter"  # upstreams have a `model` of their own
-_OUT_OF_MEMORY_SIGNS = ("out of memory", "outofmemory", "can't allocate memory", "alloc_failed", "bad_alloc")
+_OUT_OF_MEMORY_SIGNS = ("out of memory", "outofmemory", "allocate memory", "alloc_failed", "bad_alloc")
 _LONGEST_MESSAGE = 2000
 
 
@@ -139,7 +139,9 @@ def _peak_memory() -> dict[str, int]:
 
 def failure(error: Exception) -> Message:
     text = f"{type(error).__name__}: {error}"
-    if isinstance(error, MemoryError) or any(sign in text.lower() for sign in _OUT_OF_MEMORY_SIGNS):
+    if isinstance(error, TemporaryError):
+        kind = "TEMPORARY"
+    elif isinstance(error, MemoryError) or any(sign in text.lower() for sign in _OUT_OF_MEMORY_SIGNS):
         kind = "OUT_OF_MEMORY"
     else:
         kind = "INVALID_MESH" if isinstance(error, InvalidMesh) else "MODEL_ERROR"

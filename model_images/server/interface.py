@@ -47,6 +47,10 @@ class Result:
     depth_views: Sequence[DepthView] = ()
 
 
+class TemporaryError(Exception):
+    """Raise it for a cause that is not the input's, such as a busy remote service. It never counts as a failure."""
+
+
 class Generator(Protocol):
     def setup(self, setup: Setup) -> None:
         """Loads the weights. Called once, on first use, in a process of its own."""
