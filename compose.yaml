@@ -50,6 +50,18 @@ services:
     build: {context: ., dockerfile: model_images/filter/Dockerfile, args: *cpu-arguments}
     ports: ["127.0.0.1:${CUESCOPE_PUBLISH-50053}:50051"]
 
+  sixview:
+    <<: *server
+    image: ${CUESCOPE_IMAGE_PREFIX:-cuescope}/sixview
+    build: {context: ., dockerfile: model_images/sixview/Dockerfile, args: *cpu-arguments}
+    ports: ["127.0.0.1:${CUESCOPE_PUBLISH-50055}:50051"]
+
+  sixview-robust:
+    <<: *server
+    image: ${CUESCOPE_IMAGE_PREFIX:-cuescope}/sixview-robust
+    build: {context: ., dockerfile: model_images/sixview-robust/Dockerfile, args: *cpu-arguments}
+    ports: ["127.0.0.1:${CUESCOPE_PUBLISH-50056}:50051"]
+
   retrieve:
     <<: *server
     profiles: [retrieve]

@@ -2,5 +2,5 @@
 objects:
   - {procedural: 12}
 resolution: 256
-models: [inflate, relief]
+models: [sixview, inflate]
 cues: [silhouette/weak, silhouette/strong, occlusion/strong, continuity/10, texture/gray, shading/gray]

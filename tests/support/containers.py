@@ -12,7 +12,7 @@ from support.needs import lacking
 
 ROOT = Path(__file__).parents[2]
 OLD_PINS = Path(__file__).with_name("old_pins.txt")
-_CPU_FOLDERS = ("inflate", "relief", "filter", "retrieve", "template")
+_CPU_FOLDERS = ("inflate", "relief", "filter", "sixview", "retrieve", "template")
 
 
 def docker(*arguments):

@@ -1,0 +1,1 @@
+../sixview/meshing.py
