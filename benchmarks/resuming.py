@@ -21,6 +21,7 @@ from cuescope.harness.stages.sources import Models, Session
 from cuescope.harness.stages.stage import Artifact, Artifacts, Stage
 from cuescope.harness.store.cache import open_store
 from cuescope.harness.store.index import Index
+from cuescope.harness.store.renewals import Renewals
 from cuescope.harness.study.plan import open_study
 
 MODELS, CONDITIONS = 7, 41
@@ -53,7 +54,7 @@ def fill_cache(study: Path) -> None:
     plan = open_study(study)
     models = Models(plan, {})
     with open_store("benchmark") as store, ExitStack() as stack:
-        models.open(Session(plan, study.parent, stack, SimpleQueue()))
+        models.open(Session(plan, study.parent, stack, SimpleQueue(), Renewals(store)))
         pipeline = Pipeline(plan, InventedArtifacts(store.index, len(plan.columns)), {})
         with store.index.transaction("IMMEDIATE"):
             for position, subject in enumerate(plan.subjects()):

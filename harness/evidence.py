@@ -25,7 +25,7 @@ ResultRow = Mapping[str, Any]
 
 class Evidence:
     def __init__(self, run: Run) -> None:
-        self._lock = run.lock
+        self._run, self._lock = run, run.lock
         self._datasets = {dataset.name: dataset for dataset in run.lock.datasets}
         self._conditions = {condition.name: condition for condition in run.lock.conditions}
         self._opening = Lock()
@@ -87,7 +87,7 @@ class Evidence:
     @cached_property
     def _plan(self) -> Plan | None:
         try:
-            return open_study(self._lock, for_images=True)
+            return open_study(self._run, for_images=True)
         except (InputError, PrerequisiteError):
             return None
 

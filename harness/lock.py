@@ -2,14 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, model_validator
+from pydantic import AfterValidator, BaseModel, model_validator
 
 from cuescope.base.digest import digest_of
 from cuescope.base.text import read_text
 from cuescope.base.validation import validating
+from cuescope.proto.secrets import hidden
 from cuescope.scene.errors import InputError
 
 LOCK_NAME = "study.lock.yaml"
@@ -62,8 +63,14 @@ class LockedModel(BaseModel):
     kind: Literal["generator", "meshes", "ceiling", "editor"]
     known_as: str | None = None  # the known model behind the name
     identity: str | None = None
-    options: dict[str, Any] = {}
+    options: Annotated[dict[str, Any], AfterValidator(hidden)] = {}
     description: dict[str, Any] = {}
+    fresh: str | None = None  # differs after each `--fresh`
+
+    @property
+    def version(self) -> tuple[object, ...]:
+        """Equal for two runs that have the same meshes."""
+        return self.identity, self.fresh
 
 
 class Lock(BaseModel):
@@ -78,7 +85,7 @@ class Lock(BaseModel):
     models: list[LockedModel]
     editors: list[LockedModel] = []
     study: dict[str, Any] = {}  # the study file, with every default filled in
-    versions: dict[str, str] = {}
+    versions: dict[str, str] = {}  # of the libraries that made the rows
 
     def as_yaml(self) -> bytes:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True).encode()

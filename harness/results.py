@@ -1,6 +1,6 @@
 """A run's folder: its tables, how to read and write them, and who may."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from cuescope.base.digest import digest_bytes
-from cuescope.base.storage import PARTIAL_SUFFIX, replacing, write_atomically
+from cuescope.base.storage import discard, remove_leftovers, replacing
 from cuescope.base.text import read_text
 from cuescope.harness.lock import LOCK_NAME, RUN_FORMAT, Lock, read_lock
 from cuescope.scene.errors import InputError
@@ -17,7 +17,11 @@ from cuescope.scene.errors import InputError
 ORIGINAL = "original"
 CEILING = "ceiling"
 LOGS_NAME = "logs"
+REPORT_NAME = "report"
+EARLIER_NAME = "earlier"
+EFFECTS_NAME, WORK_NAME, STRAYS_NAME = "effects.csv", "work.csv", "strays.csv"
 _CLAIM_NAME = ".running"
+_SAVED_NAME = ".saved"  # holds a whole set of files that are on their way into the folder
 
 KEYS = pl.Schema(
     {
@@ -59,14 +63,15 @@ class Run:
 
 _ROWS_PER_GROUP = 10_000  # bounds the memory that writing takes
 _TABLES = ("results", "chance", "contributors")
+FILES = (LOCK_NAME, *(f"{name}.parquet" for name in _TABLES), "results.csv", EFFECTS_NAME, WORK_NAME, STRAYS_NAME)
 
 
 @contextmanager
-def claimed(folder: Path, marker: str) -> Iterator[None]:
-    """Holds a folder that is new, empty, or ours as shown by a file called `marker`."""
+def claimed(folder: Path, *markers: str) -> Iterator[None]:
+    """Holds a folder that is new, empty, or ours as shown by a file among `markers`."""
     with ExitStack() as stack:
         try:
-            if folder.exists() and not (folder / marker).is_file():
+            if folder.exists() and not any((folder / marker).is_file() for marker in markers):
                 # Hidden files are ours or the desktop's, and servers log before the marker is written.
                 names = (path.name for path in folder.iterdir())
                 others = sorted(name for name in names if not name.startswith(".") and name != LOGS_NAME)
@@ -78,19 +83,43 @@ def claimed(folder: Path, marker: str) -> Iterator[None]:
             raise InputError(f"another run is writing to {folder}. Wait for it, or use another --out.") from None
         except OSError as error:
             raise InputError(f"the output folder {folder} cannot be used: {error.strerror}.") from error
-        for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
-            leftover.unlink()
+        for each in (folder, folder / EARLIER_NAME):
+            remove_leftovers(each)
         yield
 
 
-def save_run(run: Run) -> None:
+def save_run(
+    run: Run, conclusions: Mapping[str, pl.DataFrame] | None = None, before: Callable[[], None] | None = None
+) -> None:
+    """All the files change in one step, as `open_run` sees them. `before` is called when only that step is left."""
     lock = run.lock.as_yaml()
-    write_atomically(run.folder / LOCK_NAME, lock)
     metadata = {"cuescope_format": str(RUN_FORMAT), "cuescope_lock": digest_bytes(lock)}
-    for name in _TABLES:
-        with replacing(run.folder / f"{name}.parquet") as partial:
-            getattr(run, name).write_parquet(partial, metadata=metadata, row_group_size=_ROWS_PER_GROUP)
-    write_csv(run.results, run.folder / "results.csv")
+    finish_saving(run.folder)
+    with replacing(run.folder / _SAVED_NAME) as partial:
+        partial.mkdir()
+        (partial / LOCK_NAME).write_bytes(lock)
+        for name in _TABLES:
+            table = getattr(run, name)
+            table.write_parquet(partial / f"{name}.parquet", metadata=metadata, row_group_size=_ROWS_PER_GROUP)
+        for name, table in {"results.csv": run.results, **(conclusions or {})}.items():
+            write_csv(table, partial / name)
+        if before:
+            before()
+    finish_saving(run.folder)
+
+
+def finish_saving(folder: Path) -> None:
+    if (saved := folder / _SAVED_NAME).exists():
+        for name in FILES:
+            if (saved / name).exists():
+                (saved / name).replace(folder / name)
+        discard(saved)
+
+
+def earlier_runs(folder: Path) -> list[Path]:
+    """The folders of the runs that this one has replaced, the latest last."""
+    numbered = (path for path in (folder / EARLIER_NAME).glob("*/") if path.name.isdecimal())
+    return sorted(numbered, key=lambda path: int(path.name))
 
 
 def write_csv(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
@@ -102,12 +131,16 @@ def write_csv(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
 
 def open_run(folder: str | Path) -> Run:
     folder = Path(folder)
-    if not (folder / LOCK_NAME).is_file():
+    if not (path := saved_file(folder, LOCK_NAME)).is_file():
         raise InputError(f"{folder} is not a run's folder: it has no {LOCK_NAME}.")
-    lock = read_lock(folder / LOCK_NAME)
+    lock = read_lock(path)
     # Git and mail may change line ends, which changes nothing.
-    stamp = digest_bytes(read_text(folder / LOCK_NAME).encode())
-    return Run(folder, lock, *(_read_table(folder / f"{name}.parquet", stamp) for name in _TABLES))
+    stamp = digest_bytes(read_text(path).encode())
+    return Run(folder, lock, *(_read_table(saved_file(folder, f"{name}.parquet"), stamp) for name in _TABLES))
+
+
+def saved_file(folder: Path, name: str) -> Path:
+    return path if (path := folder / _SAVED_NAME / name).exists() else folder / name
 
 
 def _read_table(path: Path, lock_digest: str) -> pl.DataFrame:

@@ -35,7 +35,7 @@ class Jobs:
         turns: GpuTurns = defaultdict(asyncio.Lock)
         self.workers = WorkerQueue(workers)
         self.servers = {name: ServerQueue(each, turns) for name, each in endpoints.items() if each}
-        self.costs, self.retention = Costs(pipeline.plan, cache.index), Retention(pipeline, cache.blobs)
+        self.costs, self.retention = Costs(pipeline.plan, cache.index), Retention(pipeline, cache)
         self._running: dict[tuple[str | None, str], asyncio.Task[None]] = {}
         self._losses: Counter[str] = Counter()
 
@@ -121,8 +121,9 @@ class Jobs:
                 self._artifacts.fail(key, result)
             else:
                 records[key] = result
-                self.retention.made(key)
         if records:
             account = self.costs.account(type(stage), stage.server)
-            self._cache.index.put(stage.heading, records, account.label, cost)
+            with self._cache.index.transaction("IMMEDIATE"):
+                self.retention.making(stage, records)
+                self._cache.index.put(stage.heading, records, account.label, cost)
             self.costs.add(account, cost)

@@ -23,7 +23,7 @@ from cuescope.harness.engine.costs import Account
 from cuescope.harness.engine.jobs import Jobs
 from cuescope.harness.engine.queues import for_each
 from cuescope.harness.engine.workers import Workers
-from cuescope.harness.rows import OK, RowFailedError
+from cuescope.harness.rows import OK, PENDING, RowFailedError
 from cuescope.harness.stages.pipeline import Pipeline
 from cuescope.harness.stages.sources import Models
 from cuescope.harness.stages.stage import Artifacts
@@ -244,6 +244,6 @@ class Scheduler:
 
 def _counts(backlogs: Sequence[Backlog]) -> Progress:
     done = sum(backlog.statuses.total() for backlog in backlogs)
-    failed = done - sum(backlog.statuses[OK] for backlog in backlogs)
+    failed = done - sum(backlog.statuses[OK] + backlog.statuses[PENDING] for backlog in backlogs)
     waiting = sum(len(backlog.waiting) for backlog in backlogs)
     return Progress(done, failed, waiting, sum(backlog.most_rows_to_come for backlog in backlogs))

@@ -7,12 +7,11 @@ from pathlib import Path
 from cuescope.base.digest import digest_bytes, digest_of
 from cuescope.harness.report.combining import combine, open_runs
 from cuescope.harness.report.folder import INDEX, ReportFolder
-from cuescope.harness.results import Run
+from cuescope.harness.results import REPORT_NAME, Run, earlier_runs
 from cuescope.harness.statistics.analysis import Analysis
 from cuescope.scene.errors import InputError
 
 REPORT_VERSION = 1
-FOLDER_NAME = "report"
 
 
 def write_report(run_folders: Sequence[str | Path] | str | Path, out: str | Path | None = None) -> Path:
@@ -32,11 +31,12 @@ class Report:
         runs = open_runs(run_folders)
         if out is None and len(runs) != 1:
             raise InputError("A report of several runs needs a folder of its own: give --out.")
-        out = out or runs[0].folder / FOLDER_NAME
+        out = out or runs[0].folder / REPORT_NAME
         self.index = out / INDEX
         self._combined = combine(runs)
         self._stamp = digest_of(REPORT_VERSION, version("cuescope"), [_fingerprint(run) for run in runs])
-        self._folder = ReportFolder(out, earlier=[run.folder / FOLDER_NAME for run in runs])
+        folders = (folder for run in runs for folder in (run.folder, *earlier_runs(run.folder)[-1:]))
+        self._folder = ReportFolder(out, earlier=[folder / REPORT_NAME for folder in folders])
 
     @property
     def is_current(self) -> bool:

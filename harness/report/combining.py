@@ -73,7 +73,7 @@ def _labels(runs: Sequence[Run]) -> list[str]:
 def _label_of(model: LockedModel, run_label: str, runs: Sequence[Run]) -> str:
     namesakes = [other for run in runs for other in run.lock.models if other.name == model.name]
     identified = model.identity is not None or model.kind == "ceiling"
-    alike = all((other.identity, other.options) == (model.identity, model.options) for other in namesakes)
+    alike = all((other.version, other.options) == (model.version, model.options) for other in namesakes)
     return model.name if len(namesakes) == 1 or (identified and alike) else f"{model.name} ({run_label})"
 
 
@@ -119,7 +119,7 @@ def _comparable(lock: Lock, other: Lock) -> dict[str, Any]:
         "protocol": lock.protocol,
         "condition": {each.name: each.steps for each in lock.conditions if each.name in conditions},
         "editor": {
-            each.name: [each.identity, each.options] for each in lock.editors if each.identity and each.name in editors
+            each.name: [*each.version, each.options] for each in lock.editors if each.identity and each.name in editors
         },
     }
 

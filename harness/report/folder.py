@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from cuescope.base.storage import PARTIAL_SUFFIX, write_atomically
+from cuescope.base.storage import PARTIAL_SUFFIX, discard, remove_leftovers, write_atomically
 from cuescope.scene.errors import InputError
 
 INDEX = "index.html"
@@ -24,6 +24,7 @@ class ReportFolder:
     def __init__(self, path: Path, earlier: Sequence[Path] = ()) -> None:
         """`earlier` are other reports whose pictures may be taken over."""
         self._path, self._earlier = path, earlier
+        self._staging = path / f".report{PARTIAL_SUFFIX}"
         self._written: set[str] = set()
         self._abandoned = False
         try:
@@ -40,8 +41,17 @@ class ReportFolder:
 
     @contextmanager
     def rewriting(self, stamp: str) -> Iterator[None]:
-        self._record(None, self._before.files)
-        yield
+        """The report stays as it is until all its new files are written. They then move in, the page last."""
+        remove_leftovers(self._path)
+        try:
+            yield
+            staged = [name for name in self._written if (self._staging / name).exists()]
+            self._record(None, sorted({*self._before.files, *staged}))
+            for name in sorted(staged, key=lambda name: (name == INDEX, (self._path / name).exists())):
+                (self._path / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._staging / name).replace(self._path / name)
+        finally:
+            discard(self._staging)
         root = self._path.resolve()
         for name in set(self._before.files) - self._written:
             if (path := (root / name).resolve()).is_relative_to(root) and path.is_file():
@@ -53,7 +63,7 @@ class ReportFolder:
         if self._abandoned:
             raise CancelledError
         self._written.add(name)
-        return self._path / name
+        return self._staging / name
 
     def abandon(self) -> None:
         """Ends the work of other threads at their next file."""
@@ -68,7 +78,7 @@ class ReportFolder:
 
     def keep(self, name: str) -> bool:
         """Takes over a file that is named after its contents, if this report or an earlier one has it."""
-        if (self._path / name).is_file():
+        if name in self._written or (self._path / name).is_file():
             self.claim(name)
         elif source := next((folder / name for folder in self._earlier if (folder / name).is_file()), None):
             self.write(name, source.read_bytes())

@@ -98,6 +98,7 @@ class Pipeline:
             meshes.append(self._need_from(answer, FuseAnswer(answer)))
         if faces := self.plan.study.refine:
             meshes.append(self._need_from(answer, Refine(meshes[-1], faces)))
+        self.artifacts.label(meshes, trial.source.name)
         return meshes
 
     def stages_after(self, stage: Stage, source: Source) -> Iterator[tuple[type[Stage], str | None]]:

@@ -2,7 +2,7 @@
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from queue import SimpleQueue
@@ -12,9 +12,11 @@ from cuescope.base.digest import digest_of
 from cuescope.harness import clients
 from cuescope.harness.clients.live import GenerateFunction, LiveEndpoint
 from cuescope.harness.lock import LockedModel
-from cuescope.harness.rows import RowFailedError
+from cuescope.harness.rows import PENDING, RowFailedError
 from cuescope.harness.stages.meshes import FuseTruth, Generate, ImportMesh
 from cuescope.harness.stages.stage import Artifact, Stage
+from cuescope.harness.store.renewals import Renewals
+from cuescope.harness.study.exports import RECIPE_DIGITS, Input, given_inputs, name_of
 from cuescope.harness.study.plan import Plan, generator_seed
 from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition, all_conditions
@@ -33,6 +35,7 @@ class Session(NamedTuple):
     logs: Path
     stack: ExitStack  # closed when the run ends
     inbox: SimpleQueue[Any]  # a function put here is called by the thread that asked for the run
+    renewals: Renewals
 
 
 class Source(ABC):
@@ -52,6 +55,10 @@ class Source(ABC):
     @abstractmethod
     def answer(self, subject: Subject, condition: Condition, replicate: int, image: Artifact) -> Stage:
         """The stage that makes the row's mesh."""
+
+    def strays(self) -> list[Path]:
+        """The files that it holds and no row has asked for."""
+        return []
 
 
 class _Generator(Source):
@@ -92,30 +99,50 @@ class Answers(Source):
 
     stage = ImportMesh
 
-    def __init__(self, name: str, folder: Path) -> None:
-        self.name, self._folder = name, folder
+    def __init__(self, name: str, folder: Path, inputs: Path | None) -> None:
+        self.name, self._folder, self._inputs = name, folder, inputs
+        self._used: set[str] = set()
 
     def open(self, session: Session) -> LockedModel:
         self._plan = plan = session.plan
-        self._paths = find_meshes(self._folder)
-        names = (
-            plan.exported_name(subject, condition, replicate)
+        self._paths = paths = find_meshes(self._folder)
+        near = self._folder, self._folder.parent, plan.document.path.absolute().parent
+        self._given = given_inputs(paths.keys(), self._inputs, near)
+        # An image may be known under another name, after a change that moved its recipe but none of its pixels.
+        self._names = {self._given[name]: name for name in sorted(self._given, key=paths.__contains__)}
+        planned = {
+            plan.exported_name(subject, condition, replicate)[:RECIPE_DIGITS]
             for subject in plan.subjects()
             for condition in plan.conditions
             for replicate in range(plan.study.seeds)
-        )
-        self._digests = {name: mesh_digest(self._paths[name]) for name in names if name in self._paths}
+        }
+        own = [name for name in paths if name[:RECIPE_DIGITS] in planned]
+        self._digests = {name: mesh_digest(paths[name]) for name in {*own, *(paths.keys() & self._given.keys())}}
         if not self._digests:
             raise InputError(
                 f"no mesh in {self._folder} is named after an image that `harness export` writes for this study."
             )
-        return LockedModel(name=self.name, kind="meshes", identity=digest_of(self._digests))
+        decisive = own if {name[:RECIPE_DIGITS] for name in own} == planned else self._digests
+        identity = digest_of({name: self._digests[name] for name in decisive})
+        return LockedModel(name=self.name, kind="meshes", identity=identity)
 
     def answer(self, subject: Subject, condition: Condition, replicate: int, image: Artifact) -> Stage:
-        name = self._plan.exported_name(subject, condition, replicate)
-        if name not in self._digests:
+        name = name_of(self._plan, subject, condition, replicate, image.files["image"])
+        if name not in self._digests and name not in self._given:
+            name = self._names.get(Input(image.files["image"], generator_seed(subject, condition, replicate)), name)
+        if name in self._digests:
+            self._used.add(name)
+            return ImportMesh(self._paths[name], self._digests[name], self._plan.scoring.uses_colour)
+        if name in self._given:
             raise RowFailedError("model_error", f"the folder holds no mesh for the input {name}.png")
-        return ImportMesh(self._paths[name], self._digests[name], self._plan.scoring.uses_colour)
+        raise RowFailedError(
+            PENDING,
+            "nothing shows that the model was given this image. Run `harness export` and answer its new images, "
+            "or name the folder that was exported under `inputs:`",
+        )
+
+    def strays(self) -> list[Path]:
+        return [path for name, path in self._paths.items() if name not in self._used]
 
 
 class Ceiling(Source):
@@ -147,7 +174,10 @@ class Models:
     def __init__(self, plan: Plan, given: Mapping[str, Source | GenerateFunction]) -> None:
         self._plan = plan
         self.sources: list[Source] = [
-            *(Answers(entry.name, entry.meshes) if entry.meshes else Served(entry) for entry in plan.study.models),
+            *(
+                Answers(each.name, each.meshes, each.inputs) if each.meshes else Served(each)
+                for each in plan.study.models
+            ),
             *(_given_source(name, model) for name, model in given.items()),
             *(Ceiling(name, views) for name, views in plan.ceilings.items()),
         ]
@@ -167,6 +197,12 @@ class Models:
                 self.locked.append(source.open(session))
         for name in self._plan.editors_needed:
             self.editors[name] = _connect(self._editor_entry(name), "editor", session)
+
+    def check_fresh(self, names: Iterable[str]) -> None:
+        known = [*(each.name for each in self.sources if isinstance(each, _Generator)), *self._plan.editors_needed]
+        for name in names:
+            if name not in known:
+                raise InputError(f"only a generator or editor can start afresh: {unknown('model', name, known)}")
 
     def _at(self, index: int) -> AbstractContextManager[None]:
         return self._plan.document.at("models", index) if index < len(self._plan.study.models) else nullcontext()
@@ -216,7 +252,11 @@ def _connect(entry: clients.ModelEntry, kind: Literal["generator", "editor"], se
         options=entry.options,
         description=service.description.model_dump(mode="json"),
     )
-    return Connection(locked, service.identity or uuid.uuid4().hex, service.endpoints)  # no identity, no reuse
+    if not service.identity:
+        return Connection(locked, uuid.uuid4().hex, service.endpoints)  # no identity, no reuse
+    locked.fresh = session.renewals.token(entry.name, service.identity)
+    key = digest_of(service.identity, locked.fresh) if locked.fresh else service.identity
+    return Connection(locked, key, service.endpoints)
 
 
 def _check_kind(name: str, wanted: str, kind: str) -> None:

@@ -133,6 +133,11 @@ class Artifacts:
             raise NeedsWorkError(stage, key)
         return Artifact(key, record)
 
+    def label(self, meshes: Sequence[Artifact], model: str) -> None:
+        """So that pruning can pick a model by its name."""
+        for mesh in meshes:
+            self._index.label(mesh.key, model)
+
     def lacks(self, key: str) -> bool:
         return key not in self._failures and self._index.get(key) is None
 

@@ -16,7 +16,8 @@ STORE_FORMAT = 1
 
 
 class Store:
-    def __init__(self) -> None:
+    def __init__(self, user: str) -> None:
+        self.user = user
         self.index, self.blobs = Index(store_folder() / "index.sqlite"), cached_blobs()
 
     def close(self) -> None:
@@ -44,7 +45,9 @@ def open_store(user: str) -> Iterator[Store]:
                 claim.with_suffix(".name").write_text(user, "utf-8")
         except OSError as error:
             raise StorageError(f"The cache at {cache_folder()} cannot be written: {error.strerror}.") from error
-        yield stack.enter_context(closing(Store()))
+        store = stack.enter_context(closing(Store(user)))
+        store.index.upgrade()
+        yield store
 
 
 @contextmanager
@@ -54,7 +57,7 @@ def open_store_alone() -> Iterator[Store]:
     with _gate():
         if users := _users():
             raise StorageError(f"Nothing was removed: the cache is in use by {', '.join(users)}.")
-        with closing(Store()) as store:
+        with closing(Store("pruning")) as store:
             yield store
 
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json  # several times quicker than `json`, which counts when resuming
 
+from cuescope.harness.store import schema
+from cuescope.harness.store.libraries import installed_versions
 from cuescope.scene.errors import StorageError
 
 # Plain JSON. Its "files" entry, if any, maps roles such as "mesh" to blobs.
@@ -18,15 +20,6 @@ Record = dict[str, Any]
 
 _SECONDS_TO_WAIT_FOR_OTHER_RUNS = 600
 _MOST_UNSAVED_USES = 50_000
-# The rollback journal, unlike WAL, also works on the network file systems of clusters.
-_SET_UP = """
-PRAGMA journal_mode = TRUNCATE;
-PRAGMA synchronous = NORMAL;
-PRAGMA cache_size = -20000;
-CREATE TABLE IF NOT EXISTS records (id INTEGER PRIMARY KEY, key TEXT UNIQUE, stage TEXT, value BLOB, checksum INTEGER);
-CREATE TABLE IF NOT EXISTS uses (record INTEGER PRIMARY KEY, day INTEGER);
-CREATE TABLE IF NOT EXISTS costs (label TEXT PRIMARY KEY, count INTEGER, seconds REAL, bytes INTEGER);
-"""
 
 
 class Cost(NamedTuple):
@@ -44,27 +37,48 @@ class Index:
         self._path = path
         self._day = today()
         self._used: set[int] = set()
+        self._labels: set[tuple[str, str]] = set()
+        self._libraries: int | None = None
+        self._origins: dict[int | None, dict[str, str] | None] = {}
         with self._explained():
             # The caller's thread and the scheduler's take turns with it.
             self._database = sqlite3.connect(
                 path, timeout=_SECONDS_TO_WAIT_FOR_OTHER_RUNS, isolation_level=None, check_same_thread=False
             )
-            self._database.executescript(_SET_UP)
+            self._database.executescript(schema.SET_UP)
+
+    def upgrade(self) -> None:
+        """Opening alone writes nothing to an older index, so that one on a full disk can still be pruned."""
+        if self.query("PRAGMA user_version") < [(schema.REVISION,)]:
+            with self.transaction("IMMEDIATE"):
+                if self.query("PRAGMA user_version") < [(schema.REVISION,)]:  # another run may have come first
+                    for statement in schema.UPGRADE:
+                        self.query(statement)
+
+    def query(self, statement: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._database.execute(statement, values).fetchall()
 
     def get(self, key: str) -> Record | None:
-        query = "SELECT id, value, checksum, day FROM records LEFT JOIN uses ON record = id WHERE key = ?"
+        query = (
+            "SELECT id, value, checksum, day, libraries FROM records LEFT JOIN uses ON uses.record = id "
+            "LEFT JOIN origins ON origins.record = id WHERE key = ?"
+        )
         try:
             found = self._database.execute(query, (key,)).fetchone()
         except sqlite3.Error as error:
             raise self._explain(error) from error
         if found is None:
             return None
-        row, value, checksum, day = found
+        row, value, checksum, day, libraries = found
         if not _is_sound(key, value, checksum):
             self.forget(key)
             return None
         if day is None or day < self._day:
             self._used.add(row)
+        if libraries not in self._origins:
+            known = self.query("SELECT versions FROM libraries WHERE id = ?", libraries)
+            self._origins[libraries] = json.loads(known[0][0]) if known else None
         record: Record = from_json(value)
         return record
 
@@ -74,6 +88,7 @@ class Index:
         """The first record under a key stays, so two runs that race for one key see the same result."""
         self._day = today()
         with self.transaction("IMMEDIATE"):
+            self._save_labels()
             for key, record in records.items():
                 value = json.dumps(record, separators=(",", ":")).encode()
                 added = self._database.execute(
@@ -82,12 +97,36 @@ class Index:
                 )
                 if added.rowcount:
                     self._database.execute("REPLACE INTO uses VALUES (?, ?)", (added.lastrowid, self._day))
+                    self._database.execute("REPLACE INTO origins VALUES (?, ?)", (added.lastrowid, self._origin()))
             if cost:
                 self._database.execute(
                     "INSERT INTO costs VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count, "
                     "seconds = seconds + excluded.seconds, bytes = bytes + excluded.bytes",
                     (label, *cost),
                 )
+
+    def origins(self) -> list[dict[str, str] | None]:
+        """The libraries that made the records read so far. None stands for a release that did not record them."""
+        return list(self._origins.copy().values())  # the scheduler's thread may be adding one
+
+    def label(self, key: str, model: str) -> None:
+        self._labels.add((key, model))
+
+    def labelled(self) -> dict[str, set[str]]:
+        """The keys of each model's meshes, by the names that studies gave it."""
+        self.upgrade()
+        keys: dict[str, set[str]] = {}
+        for key, model in self.query("SELECT key, model FROM labels JOIN records USING (key)"):
+            keys.setdefault(model, set()).add(key)
+        return keys
+
+    def note(self, name: str) -> Any:
+        return next(
+            (json.loads(value) for (value,) in self.query("SELECT value FROM notes WHERE name = ?", name)), None
+        )
+
+    def set_note(self, name: str, value: object) -> None:
+        self.query("REPLACE INTO notes VALUES (?, ?)", name, json.dumps(value))
 
     def forget(self, key: str) -> None:
         with self._explained():
@@ -121,7 +160,7 @@ class Index:
         with self._explained(), self._database:
             self._database.execute(f"BEGIN {kind}")
             yield
-        if len(self._used) > _MOST_UNSAVED_USES:
+        if len(self._used) + len(self._labels) > _MOST_UNSAVED_USES:
             self._save_uses()
 
     def close(self) -> None:
@@ -132,9 +171,21 @@ class Index:
 
     def _save_uses(self) -> None:
         used, self._used = sorted(self._used), set()
-        if used:
+        if used or self._labels:
             with self.transaction("IMMEDIATE"):
+                self._save_labels()
                 self._database.executemany("REPLACE INTO uses VALUES (?, ?)", ((row, self._day) for row in used))
+
+    def _save_labels(self) -> None:
+        labels, self._labels = sorted(self._labels), set()
+        self._database.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", labels)
+
+    def _origin(self) -> int:
+        if self._libraries is None:
+            versions = json.dumps(installed_versions())
+            self.query("INSERT OR IGNORE INTO libraries VALUES (NULL, ?)", versions)
+            ((self._libraries,),) = self.query("SELECT id FROM libraries WHERE versions = ?", versions)
+        return self._libraries
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

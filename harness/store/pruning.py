@@ -1,11 +1,13 @@
 """What the cache holds, and the removal of what is no longer wanted."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cuescope.harness.store.cache import Store, store_folder
 from cuescope.harness.store.index import today
+from cuescope.scene.errors import InputError, unknown
 
 
 class Holding(NamedTuple):
@@ -18,6 +20,7 @@ class Pruned(NamedTuple):
     records: int
     files: int
     bytes: int
+    recent: int  # records that stay only because they were used lately
 
 
 def holdings(store: Store) -> list[Holding]:
@@ -39,30 +42,49 @@ def other_folders() -> dict[Path, int]:
     return {folder: sum(path.lstat().st_size for path in folder.rglob("*")) for folder in folders}
 
 
-def prune(store: Store, unused_days: int, meshes_only: bool) -> Pruned:
+def prune(
+    store: Store, unused_days: int, meshes_only: bool, models: Sequence[str] = (), dry_run: bool = False
+) -> Pruned:
     """Removes what no study has used for `unused_days`, and every file that nothing refers to.
 
-    With `meshes_only` all records stay, so finished studies still resume from their scores.
+    With `meshes_only` all records stay, so finished studies still resume from their scores. With `models`, only
+    their meshes' records and files are touched.
     """
+    chosen = _keys_of(store, models) if models else None
     stale: list[str] = []
     wanted: set[str] = set()
-    last_stale_day = today() - unused_days
+    unwanted: set[str] = set()
+    last_stale_day, recent = today() - unused_days, 0
     for key, _, day, record in store.index.scan():
-        if day > last_stale_day:
-            wanted.update(record["files"].values())
-        elif meshes_only:
-            wanted.update(digest for role, digest in record["files"].items() if role != "mesh")
-        else:
+        files, is_chosen = record["files"], chosen is None or key in chosen
+        recent += is_chosen and day > last_stale_day
+        goes = is_chosen and day <= last_stale_day
+        for role, digest in files.items():
+            (unwanted if goes and (role == "mesh" or not meshes_only) else wanted).add(digest)
+        if goes and not meshes_only:
             stale.append(key)
     # Files go first: on a full disk the index cannot be changed until there is room.
-    files = freed = 0
+    count = freed = 0
     for path in store.blobs.folder.glob("*/*"):
-        if path.name not in wanted:
-            files, freed = files + 1, freed + path.stat().st_size
-            path.unlink()
-    with store.index.transaction("IMMEDIATE"):
-        for key in stale:
-            store.index.forget(key)
-    if stale:
-        store.index.compact()
-    return Pruned(len(stale), files, freed)
+        if path.name not in wanted and (chosen is None or path.name in unwanted):
+            count, freed = count + 1, freed + path.stat().st_size
+            if not dry_run:
+                path.unlink()
+    if not dry_run:
+        store.index.upgrade()
+        with store.index.transaction("IMMEDIATE"):
+            for key in stale:
+                store.index.forget(key)
+            for digest in unwanted - wanted:
+                store.index.query("DELETE FROM holds WHERE digest = ?", digest)
+        if stale:
+            store.index.compact()
+    return Pruned(len(stale), count, freed, recent)
+
+
+def _keys_of(store: Store, models: Sequence[str]) -> set[str]:
+    labelled = store.index.labelled()
+    for name in models:
+        if name not in labelled:
+            raise InputError(f"the cache holds no meshes of this model: {unknown('model', name, labelled)}")
+    return set().union(*(labelled[name] for name in models))

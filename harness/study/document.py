@@ -1,8 +1,7 @@
 """Reads YAML without guessing types, and remembers each value's line."""
 
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import yaml
 
 from cuescope.base.text import read_text
 from cuescope.base.validation import Place, dotted
+from cuescope.proto.dialect import typed
 from cuescope.scene.errors import InputError, PrerequisiteError
 
 DICT_NAME = "<study>"  # stands for the file of a study that was given as a dict
@@ -20,8 +20,14 @@ _MOST_DEPTH = 30
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 # Only here is there no schema to say what type a value has.
 _FREE_FORM_KEYS = {"options", "cues"}
-_INTEGER = re.compile(r"[-+]?\d+")
-_REAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_OPENING = (
+    yaml.FlowSequenceStartToken,
+    yaml.FlowMappingStartToken,
+    yaml.BlockSequenceStartToken,
+    yaml.BlockMappingStartToken,
+)
+_CLOSING = yaml.FlowSequenceEndToken, yaml.FlowMappingEndToken, yaml.BlockEndToken
+_VALUES = yaml.ScalarToken, yaml.AliasToken, *_OPENING
 
 
 @dataclass
@@ -31,6 +37,7 @@ class Document:
     path: Path
     content: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    folder: Path | None = None  # where relative paths start, if not beside `path`
 
     def describe(self, place: Place) -> str:
         """A place as `study.yaml, line 4, models[1].name`."""
@@ -51,8 +58,11 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    text = read_text(path, most_bytes=MOST_BYTES)
+    if _has_too_many_values(text):
+        raise _too_large(path)
     try:
-        root = yaml.compose(read_text(path, most_bytes=MOST_BYTES), yaml.SafeLoader)
+        root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from error
@@ -65,10 +75,26 @@ def read_document(path: Path) -> Document:
     return document
 
 
+def _has_too_many_values(text: str) -> bool:
+    """LibYAML counts them in a moment. The parser in Python is far slower, but says more about a mistake."""
+    values = depth = 0
+    with suppress(yaml.YAMLError):
+        for token in yaml.scan(text, yaml.CSafeLoader):
+            values += isinstance(token, _VALUES) - isinstance(token, yaml.KeyToken)
+            depth += isinstance(token, _OPENING) - isinstance(token, _CLOSING)
+            if values > MOST_VALUES or depth > _MOST_DEPTH:
+                break
+    return values > MOST_VALUES
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path} expands past {MOST_VALUES:,} values or {_MOST_DEPTH} levels.")
+
+
 def _convert(node: yaml.Node, place: Place, document: Document) -> Any:
     document.lines.setdefault(place, node.start_mark.line + 1)
     if len(document.lines) > MOST_VALUES or len(place) > _MOST_DEPTH:
-        raise InputError(f"{document.path} expands past {MOST_VALUES:,} values or {_MOST_DEPTH} levels.")
+        raise _too_large(document.path)
     if isinstance(node, yaml.SequenceNode):
         return [_convert(child, (*place, index), document) for index, child in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
@@ -76,7 +102,7 @@ def _convert(node: yaml.Node, place: Place, document: Document) -> Any:
     if node.tag == _NULL:
         return None
     is_plain = isinstance(node, yaml.ScalarNode) and not node.style
-    return _typed(node.value) if is_plain and _FREE_FORM_KEYS.intersection(place[:-1]) else node.value
+    return typed(node.value) if is_plain and _FREE_FORM_KEYS.intersection(place[:-1]) else node.value
 
 
 def _convert_mapping(node: yaml.MappingNode, place: Place, document: Document) -> dict[str, Any]:
@@ -93,12 +119,3 @@ def _convert_mapping(node: yaml.MappingNode, place: Place, document: Document) -
             raise document.error(place, "`<<` must name one mapping.")
     inherited: dict[str, Any] = own.pop("<<", {})
     return inherited | own
-
-
-def _typed(text: str) -> object:
-    """YAML 1.2's reading: `no` is text, `010` is ten and `1e-3` is a number."""
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    return float(text) if _REAL.fullmatch(text) else text

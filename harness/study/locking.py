@@ -1,7 +1,5 @@
 """The lock file of a plan, and its checks against earlier ones: of a run to repeat, or of a folder to write to."""
 
-import platform
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from cuescope.harness.lock import (
     protocol_hash,
     read_lock,
 )
+from cuescope.harness.store.libraries import installed_versions
 from cuescope.harness.study.document import DICT_NAME
 from cuescope.harness.study.plan import Plan
 from cuescope.metrics.groups import BUILT_IN, find_group
@@ -25,7 +24,6 @@ from cuescope.scene.files import READER_VERSION
 from cuescope.scene.fusion import REFINE_VERSION
 from cuescope.scene.render import renderer_identity
 
-_LIBRARIES = ("cuescope", "mitsuba", "numba", "numpy", "open3d", "scipy", "torch", "trimesh")
 _MOST_DIFFERENCES_SHOWN = 5
 
 
@@ -47,7 +45,6 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
         )
         for condition in plan.conditions
     ]
-    installed = {name: each.version for name in _LIBRARIES for each in list(distributions(name=name))[:1]}
     lock = Lock(
         protocol_hash=protocol_hash(settings, datasets),
         study_file=str(plan.document.path.resolve()),
@@ -58,7 +55,7 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
         models=models,
         editors=editors,
         study=plan.study.as_written(),
-        versions={"python": platform.python_version()} | installed,
+        versions=installed_versions(),
     )
     return Lock.model_validate_json(lock.model_dump_json())  # so that it equals what is read back
 

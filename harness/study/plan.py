@@ -11,7 +11,7 @@ from typing import Any
 from cuescope.base.digest import Asset, digest_of, seed_of
 from cuescope.base.validation import Place, validating
 from cuescope.harness.lock import Lock, read_lock
-from cuescope.harness.results import CEILING
+from cuescope.harness.results import CEILING, Run
 from cuescope.harness.study.document import DICT_NAME, Document, read_document
 from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.harness.study.schema import Study, locate_paths, validate_study
@@ -123,8 +123,8 @@ def generator_seed(subject: Subject, condition: Condition, replicate: int) -> in
     return _recent_seed("repeat" if condition.is_repeat else "generator", subject.shot.seed, replicate)
 
 
-def open_study(given: StudyLike | Lock, *, for_images: bool = False, given_models: Sequence[str] = ()) -> Plan:
-    """From a study file, a dict, or the lock of a run to repeat. Quick checks come before those that read the data.
+def open_study(given: StudyLike | Run, *, for_images: bool = False, given_models: Sequence[str] = ()) -> Plan:
+    """From a study file, a dict, or a run to repeat. Quick checks come before those that read the data.
 
     `for_images` leaves out the models, whose files need not exist yet.
     """
@@ -149,7 +149,7 @@ def open_study(given: StudyLike | Lock, *, for_images: bool = False, given_model
     for index, entry in enumerate(study.cues):
         with at("cues", index):
             check_library(resolve_conditions([entry]), Library((), textures, styles))
-    conditions, models = resolve_conditions(study.cues), len(study.models) + len(given_models)
+    conditions, models = resolve_conditions(study.cues), len(study.models) + len(given_models) or int(for_images)
     _check_size(study, len(study.objects), len(conditions), models, document)
     datasets: dict[str, Dataset] = {}
     for index, source in enumerate(study.objects):
@@ -161,15 +161,19 @@ def open_study(given: StudyLike | Lock, *, for_images: bool = False, given_model
     return Plan(document, study, datasets, conditions, lights, textures, styles, given_models, repeats)
 
 
-def _document_of(given: StudyLike | Lock) -> tuple[Document, Lock | None]:
-    if isinstance(given, Lock):
-        return Document(Path(given.study_file), given.study), given
+def _document_of(given: StudyLike | Run) -> tuple[Document, Lock | None]:
+    if isinstance(given, Run):
+        return _locked_document(given.lock, given.folder)
     if isinstance(given, Mapping):
         return Document(Path(DICT_NAME), dict(given)), None
     document = read_document(Path(given))
     if isinstance(document.content, dict) and "protocol_hash" in document.content:
-        return _document_of(read_lock(document.path))
+        return _locked_document(read_lock(document.path), document.path.parent)
     return document, None
+
+
+def _locked_document(lock: Lock, folder: Path) -> tuple[Document, Lock]:
+    return Document(Path(lock.study_file), lock.study, folder=folder), lock
 
 
 def _check_scores(study: Study, document: Document) -> None:

@@ -43,11 +43,14 @@ class Precision(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
 class StudyModel(ModelEntry):
     meshes: Path | None = None  # answers to `harness export`
+    inputs: Path | None = None  # the folder that it wrote
 
     @model_validator(mode="after")
     def _meshes_stand_alone(self) -> Self:
-        if self.meshes and (others := self.model_dump(exclude_defaults=True).keys() - {"name", "meshes"}):
+        if self.meshes and (others := self.model_dump(exclude_defaults=True).keys() - {"name", "meshes", "inputs"}):
             raise ValueError(f"ready `meshes` take no {', '.join(sorted(others))}")
+        if self.inputs and not self.meshes:
+            raise ValueError("`inputs` needs `meshes`")
         return self
 
 
@@ -94,7 +97,7 @@ def locate_paths(value: Any, place: Place, document: Document) -> Any:
         )
     if not isinstance(value, Path):
         return value
-    path = document.path.absolute().parent / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises for "~x")
+    path = (document.folder or document.path.parent).absolute() / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises for "~x")
     if not path.exists():
         raise document.error(place, f"{value} does not exist (looked for {path}).{_nearest_path(path)}")
     # The last part stays as typed: it names a data set, and may be a link that is pointed elsewhere later.

@@ -26,7 +26,7 @@ def test_a_job_that_fails_while_the_run_is_stopping_prints_nothing(caplog):
     async def stop_early_then_wait(pool):
         pipeline = SimpleNamespace(artifacts=None, plan=SimpleNamespace(study=None))
         workers = SimpleNamespace(submit=pool.submit, capacity=lambda: 1)
-        jobs = Jobs(pipeline, SimpleNamespace(blobs=None, index=None), workers, {})
+        jobs = Jobs(pipeline, SimpleNamespace(blobs=None, index=None, user="test"), workers, {})
         waiting = asyncio.create_task(jobs.complete(row, (0,)))
         await asyncio.sleep(0)
         waiting.cancel()

@@ -29,6 +29,9 @@ def run(
     out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="runs/<study's name>")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only state the work left, with time and disk.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace another study's results.")] = False,
+    fresh: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="Make this model's meshes again, whatever is cached.")
+    ] = None,
     report: Annotated[bool, typer.Option(help="Write the report too; `harness report` can do it later.")] = True,
     workers: WorkerCount = None,
     scheduler: SchedulerAddress = None,
@@ -37,21 +40,38 @@ def run(
     from cuescope.harness.cli import work
     from cuescope.harness.cli.console import plain_console
     from cuescope.harness.cli.effects import effects_view
+    from cuescope.harness.history import UNFINISHED_NAME
+    from cuescope.harness.lock import LOCK_NAME
     from cuescope.harness.report import write_report
+    from cuescope.harness.results import REPORT_NAME
 
     console, start = plain_console(), time.monotonic()
     if dry_run:
-        console.print(work.estimate_view(harness.estimate(study), workers))
+        console.print(work.estimate_view(harness.estimate(study, out, fresh=fresh or ()), workers))
         return
     with closing(work.ProgressBars(console)) as bars:
-        done = harness.run(study, out, workers=workers, scheduler=scheduler, overwrite=overwrite, on_progress=bars.show)
+        done = harness.run(
+            study,
+            out,
+            workers=workers,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            fresh=fresh or (),
+            on_progress=bars.show,
+        )
     console.print(work.work_view(done.work, time.monotonic() - start), "", sep="\n")
     console.print(effects_view(done, done.effects), soft_wrap=False)
     console.print(f"\nResults: {done.folder / 'results.csv'}")
-    folder, trouble = done.folder, work.trouble_view(done.results)
+    if done.folder.name == UNFINISHED_NAME and (done.folder.parent / LOCK_NAME).exists():
+        console.print(f"Earlier: {done.folder.parent} stays as it was until these results are complete")
+    for kept in done.earlier:
+        console.print(f"Earlier: {kept}")
+    folder, trouble, has_new_rows = done.folder, work.trouble_view(done.results), not done.work.is_empty()
     del done  # the report reads its own copy, and a large study's takes hundreds of megabytes
     if report:
         console.print(f"Report:  {write_report(folder)}")
+    elif (folder / REPORT_NAME).exists() and has_new_rows:
+        console.print(f"Report:  of the earlier rows, until you run `harness report {folder}`")
     if trouble:
         console.print(trouble)
         raise typer.Exit(1)
@@ -82,8 +102,8 @@ def export(
     scheduler: SchedulerAddress = None,
 ) -> None:
     """Write the input images under opaque names, for a model that is run elsewhere."""
-    from cuescope.harness.api import EXPORT_LIST
     from cuescope.harness.cli.work import ProgressBars
+    from cuescope.harness.study.exports import EXPORT_LIST
 
     with closing(ProgressBars()) as bars:
         images = harness.export(study, out, workers=workers, scheduler=scheduler, on_progress=bars.show)
