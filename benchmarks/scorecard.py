@@ -16,7 +16,7 @@ from mesh_pairs import arguments_parser, fpfh_pose, import_baseline, load_uprigh
 from scipy.spatial.transform import Rotation
 
 from cuescope.base.storage import write_atomically
-from cuescope.harness.engine.workers import default_workers
+from cuescope.harness.engine.memory import default_workers
 from cuescope.metrics import Settings, Truth, score_prediction
 from cuescope.metrics.align.rotations import affine
 from cuescope.metrics.surface import Surface

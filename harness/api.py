@@ -17,6 +17,7 @@ from cuescope.harness.clients import ServerUnavailable
 from cuescope.harness.clients.live import GenerateFunction
 from cuescope.harness.engine.backlog import Tables
 from cuescope.harness.engine.cluster import cluster_workers
+from cuescope.harness.engine.memory import workers_for
 from cuescope.harness.engine.scheduler import Progress, Scheduler
 from cuescope.harness.engine.workers import local_workers
 from cuescope.harness.history import History, stored_run
@@ -234,7 +235,8 @@ def _opened(
     check_renderer(plan.study.renderer)
     # A live function is validated again and again, so its workers stay, with the truths that they have prepared.
     code = digest_of(plan.scoring.identity(), [step.identity for each in plan.conditions for step in each.steps])
-    pool = cluster_workers(scheduler) if scheduler else local_workers(workers, code if given else None)
+    count = 0 if scheduler else workers or workers_for(plan)
+    pool = cluster_workers(scheduler) if scheduler else local_workers(count, code if given else None)
     user = str(plan.document.path.absolute()) + (f" (into {folder.resolve()})" if folder else "")
     logs = (folder if folder and claim else store_folder()) / LOGS_NAME
     with claim or nullcontext(), open_store(user) as cache, pool as running, ExitStack() as stack:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from cuescope.base.digest import FileChangedError
 from cuescope.scene.errors import InputError, MeshError, PrerequisiteError, StorageError
 
 OK = "ok"
-PENDING = "pending"  # not done yet: the run was stopped, a server was down, or the disk was full
+PENDING = "pending"  # not done yet: the run was stopped, a server was down, a file changed, or the disk was full
 MODEL_FAILURES = ("model_error", "timeout", "crashed", "out_of_memory", "invalid_mesh")
 OTHER_FAILURES = ("object_error", "cue_error", "score_error")  # no fault of the model
 
@@ -43,6 +44,10 @@ class RowFailedError(Exception):
         self.status, self.message = status, message
 
 
+class RowPendingError(Exception):
+    """Leaves a row to a later run, with the reason. Nobody is blamed."""
+
+
 @contextmanager
 def blaming(status: str, bad_mesh: str | None = None) -> Iterator[None]:
     """An error in the block fails the row with `status`, or with `bad_mesh` if a mesh is unusable."""
@@ -58,6 +63,8 @@ def as_failure(error: Exception, status: str, bad_mesh: str | None = None) -> Ro
         raise error
     if isinstance(error, ImportError):  # every row would fail alike
         raise PrerequisiteError(f"a worker cannot import a package: {error}") from error
+    if isinstance(error, FileChangedError):
+        return RowFailedError(PENDING, str(error))
     if isinstance(error, MemoryError):
         return RowFailedError("score_error", "the worker ran out of memory")
     if isinstance(error, InputError):

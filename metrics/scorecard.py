@@ -10,6 +10,7 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
+from cuescope.base.deadline import deadline
 from cuescope.base.extras import require_extra
 from cuescope.metrics.groups import find_group
 from cuescope.metrics.pair import Pair
@@ -44,10 +45,15 @@ def score_prediction(
     views: Sequence[Pixels | bytes] = (),
 ) -> Scorecard:
     """`camera` took the input image. `views` are the model's intermediate images, as RGBA arrays or encoded."""
-    pair = Pair(prediction, truth, camera, use_colour, views)
-    wanted = columns(truth.settings)
+    faces = len(prediction.faces) + len(truth.original.faces)
+    with deadline(truth.settings.seconds_to_score(faces, truth.surface.sampling_seconds)):
+        return _scorecard(Pair(prediction, truth, camera, use_colour, views))
+
+
+def _scorecard(pair: Pair) -> Scorecard:
+    wanted = columns(pair.settings)
     found: dict[str, SupportsFloat | None] = {column.name: None for column in wanted}
-    for group in truth.settings.groups:
+    for group in pair.settings.groups:
         declared = [column.name for column in wanted if column.group == group]
         for name, value in find_group(group).scorer(pair).items():
             if name not in declared:

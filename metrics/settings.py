@@ -16,6 +16,8 @@ _ROW_COLUMNS = {
     *("dataset", "object", "view", "seed", "condition", "model", "partner", "status", "error", "input_change"),
     *("image", "received", "mesh", "transform", "points", "align", "protocol"),
 }
+_SECONDS, _SECONDS_FOR_NETWORKS, _SECONDS_TO_PREPARE = 10, 300, 600  # a plug-in may hold a network too
+_FACES, _TRUTH_FACTOR = 80_000, 20
 Length = Annotated[float, Field(gt=0, le=2)]
 
 
@@ -31,6 +33,7 @@ class Settings(BaseModel):
     elevations: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = Field(default=(0.0, 30.0), min_length=1)
     lpips: bool = True
     symmetry_threshold: Length = 0.01
+    timeout: float | None = Field(default=None, gt=0, le=1e6, exclude=True)  # it changes no value
 
     @field_validator("groups", "thresholds", "elevations", mode="before")
     @classmethod
@@ -71,6 +74,19 @@ class Settings(BaseModel):
     @property
     def uses_colour(self) -> bool:
         return any(find_group(name).uses_colour for name in self.groups)
+
+    @property
+    def seconds_to_prepare(self) -> float:
+        """For reading a pair, and for the work on its truth."""
+        return max(_SECONDS_TO_PREPARE, self.timeout or 0)
+
+    def seconds_to_score(self, faces: int, truth_seconds: float) -> float:
+        """Ten or more times the usual. What the truth's samples took stands for the rest of the work on it."""
+        unhurried = self.uses_lpips or not set(self.groups) <= set(BUILT_IN) - {"diagnostics"}
+        seconds = _SECONDS * (1 + ("volume" in self.groups) + len(self.elevations) * ("appearance" in self.groups))
+        size = max(1, self.points / 10_000, (self.resolution / 512) ** 2, faces / _FACES) * (1 + (self.align == "axes"))
+        usual = (seconds + _SECONDS_FOR_NETWORKS * unhurried) * size
+        return (self.timeout or usual) + _TRUTH_FACTOR * truth_seconds
 
     def identity(self) -> dict[str, Any]:
         """Plain JSON with everything that bears on the values."""

@@ -1,6 +1,6 @@
 """Conditions: what a study's `cues:` stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -108,6 +108,7 @@ def _resolve(entry: object) -> list[Condition]:
                 raise InputError(unknown("parameter", name, known) if known else "it takes no parameters.")
             if not values:
                 raise InputError(f"the list for {name} is empty.")
+        choices = [_distinct(variants, sweeps) for variants in choices]
         if (count := prod(map(len, [*choices, *sweeps.values()]))) > _MOST_FROM_AN_ENTRY:
             raise InputError(f"that makes {count} conditions; the most from one entry is {_MOST_FROM_AN_ENTRY}.")
         points = [dict(zip(sweeps, values, strict=True)) for values in product(*sweeps.values())]
@@ -118,6 +119,15 @@ def _resolve(entry: object) -> list[Condition]:
         ]
     except InputError as error:
         raise InputError(f"{text}: {error}") from error
+
+
+def _distinct(variants: Sequence[Variant], swept: Collection[str]) -> list[Variant]:
+    """Variants that differ only in what is swept give the same conditions."""
+    firsts: dict[object, Variant] = {}
+    for variant in variants:
+        rest = [(step.name, *(each for each in step.values if each[0] not in swept)) for step in variant.steps]
+        firsts.setdefault((_family(variant.name), *rest), variant)
+    return list(firsts.values())
 
 
 def _variants() -> list[Variant]:

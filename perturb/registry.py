@@ -5,7 +5,7 @@ import json
 import pkgutil
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
 from importlib import import_module
@@ -16,7 +16,8 @@ from typing import Annotated, Any, get_type_hints
 from PIL import ImageColor
 from pydantic import AfterValidator, ConfigDict, TypeAdapter
 
-from cuescope.base.digest import digest_file
+from cuescope.base.code import digest_code
+from cuescope.base.digest import FileChangedError
 from cuescope.base.validation import validating
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown
 
@@ -102,7 +103,7 @@ class Cue:
     def step(self, **values: object) -> "Step":
         checked = {name: self.parameters[name].checked(value) for name, value in values.items()}
         defaults = {name: parameter.default for name, parameter in self.parameters.items()}
-        return Step(self.name, tuple((defaults | checked).items()))
+        return Step(self.name, tuple((defaults | checked).items()), self.version)
 
 
 @dataclass(frozen=True)
@@ -111,12 +112,15 @@ class Step:
 
     name: str
     values: tuple[tuple[str, Value], ...] = ()
+    version: str | None = field(default=None, compare=False)  # of the cue, in the process that planned the step
 
     @property
     def cue(self) -> Cue:
         cues = registered().cues
         if self.name not in cues:
             raise PrerequisiteError(f"{unknown('cue', self.name, cues)} Install its package on every machine.")
+        if self.version not in (None, cues[self.name].version):
+            raise FileChangedError(f"the code of the cue {self.name}")
         return cues[self.name]
 
     @property
@@ -180,8 +184,7 @@ def cue(
     def register(function: Callable[..., Any]) -> Cue:
         name, revision = f"{family}/{function.__name__}", str(version)
         if not function.__module__.startswith(_BUILT_IN):
-            # Nobody raises a version while trying out a cue, and the cache would answer with the old images.
-            revision += "+" + digest_file(Path(inspect.getfile(function)))
+            revision += "+" + digest_code(function.__module__, Path(inspect.getfile(function)))
         if name in _REGISTRY.cues:
             raise ValueError(f"there is already a cue {name}")
         parameters = parameters_of(function)

@@ -45,7 +45,7 @@ def count_pixels(data: bytes) -> int:
         return image.width * image.height
 
 
-def read_image(path: Path) -> Pixels:
+def read_image(path: Path | Asset) -> Pixels:
     try:
         return decode_image(path.read_bytes())
     except OSError as error:

@@ -12,8 +12,8 @@ from rich.text import Text
 
 from cuescope.harness.api import Estimate
 from cuescope.harness.cli.console import plain_console
+from cuescope.harness.engine.memory import default_workers
 from cuescope.harness.engine.scheduler import Progress
-from cuescope.harness.engine.workers import default_workers
 from cuescope.harness.rows import OK, PENDING
 from cuescope.harness.statistics.display import counted
 

@@ -16,6 +16,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from cuescope.base.text import read_text
 from cuescope.harness.clients.entry import ModelEntry
 from cuescope.harness.clients.launcher import Server
+from cuescope.harness.clients.patience import ATTEMPTS, BACK_OFF, patiently
 from cuescope.harness.clients.replies import (
     Assembly,
     Description,
@@ -26,9 +27,9 @@ from cuescope.harness.clients.replies import (
 )
 from cuescope.proto import model_pb2 as pb
 from cuescope.proto import model_pb2_grpc as rpc
+from cuescope.proto.secrets import remember_file
 from cuescope.scene.errors import InputError
 
-_ATTEMPTS = 6  # with 8 seconds of waiting between them in all
 _HEALTH_SECONDS = 5
 _DESCRIBE_SECONDS = 900  # the server may have tens of gigabytes to hash
 _DEFAULT_TIMEOUT, _DEFAULT_LOAD_TIMEOUT = 600.0, 3600.0
@@ -56,6 +57,7 @@ class Access:
         if entry.token_file is None:
             return cls(tls, trusted)
         token = read_text(entry.token_file).strip()
+        remember_file(entry.token_file)
         if not (token and token.isascii() and token.isprintable()):
             raise InputError(f"{entry.name}: {entry.token_file} must hold one line of ASCII characters.")
         if not tls and not all(map(is_loopback, entry.address)):
@@ -116,6 +118,10 @@ class Endpoint:
     def address(self) -> str:
         return self._server.address
 
+    @property
+    def has_identity(self) -> bool:
+        return bool(self.description.identity)
+
     def generate(self, png: bytes, seed: int) -> Reply:
         request = pb.GenerateRequest(image=png, seed=seed, **self._settings({}))
         files, outcome = self._ask(lambda channel: rpc.GeneratorStub(channel).Generate, request)
@@ -151,10 +157,13 @@ class Endpoint:
         return {"timeout": seconds, "metadata": self._access.metadata}
 
     def _ask(self, method: Callable[[Any], Any], request: object) -> tuple[Assembly, pb.Outcome]:
+        return patiently(lambda: self._deliver(method, request), self.unload, self._cancelled.wait)
+
+    def _deliver(self, method: Callable[[Any], Any], request: object) -> tuple[Assembly, pb.Outcome]:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_is_unavailable),
-            stop=tenacity.stop_after_attempt(_ATTEMPTS),
-            wait=tenacity.wait_exponential(multiplier=0.25),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            wait=BACK_OFF,
             sleep=lambda seconds: None if self._cancelled.wait(seconds) else self._reconnect(),
             reraise=True,
         )

@@ -1,7 +1,9 @@
 """A Python function as a model's endpoint. Its answers are packed by the code that packs an adapter's."""
 
+import gc
 import random
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from queue import SimpleQueue
@@ -9,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from cuescope.harness.clients.replies import Assembly, ModelFailure, Reply, ServerUnavailable
+from cuescope.harness.clients.patience import patiently
+from cuescope.harness.clients.replies import Assembly, ModelFailure, Reply, ServerUnavailable, TemporaryFailure
 from cuescope.proto import model_pb2 as pb
 from cuescope.server import Mesh, Result, child
 
@@ -20,24 +23,30 @@ class LiveEndpoint:
     """The function runs in the thread that reads `inbox`: the caller's, where its `no_grad` and CUDA device hold."""
 
     gpu: str | None = None
+    has_identity = False
 
     def __init__(self, generate: GenerateFunction, inbox: SimpleQueue[Any]) -> None:
         self._generate, self._inbox = generate, inbox
         self._replies: SimpleQueue[Reply | Exception] = SimpleQueue()
+        self._cancelled = threading.Event()
 
     def generate(self, png: bytes, seed: int) -> Reply:
+        return patiently(lambda: self._ask(png, seed), gc.collect, self._cancelled.wait)  # it has no process to renew
+
+    def _ask(self, png: bytes, seed: int) -> Reply:
         self._inbox.put(lambda: self._replies.put(self._call(png, seed)))
         if isinstance(reply := self._replies.get(), Exception):
             raise reply
         return reply
 
     def cancel(self) -> None:
+        self._cancelled.set()
         self._replies.put(ServerUnavailable("the run was stopped"))
 
     def unload(self) -> None:
         """The function's memory is its owner's."""
 
-    def _call(self, png: bytes, seed: int) -> Reply | ModelFailure:
+    def _call(self, png: bytes, seed: int) -> Reply | ModelFailure | TemporaryFailure:
         image, files = child.decode(png), Assembly()
         try:
             with _seeded(seed):
@@ -50,6 +59,8 @@ class LiveEndpoint:
             return failure
         except Exception as error:
             described = child.failure(error)["failure"]
+            if described["kind"] == "TEMPORARY":
+                return TemporaryFailure(f"it cannot answer for now: {described['message']}")
             return ModelFailure(described["kind"].lower(), described["message"])
 
 

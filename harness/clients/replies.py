@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from cuescope.proto import model_pb2 as pb
+from cuescope.proto.secrets import redact
 
 FailureKind = Literal["model_error", "timeout", "crashed", "out_of_memory", "invalid_mesh"]
 
@@ -29,6 +30,7 @@ class ModelFailure(Exception):
     """The model was given the input, and failed on it."""
 
     def __init__(self, kind: FailureKind, message: str) -> None:
+        message = redact(message)
         super().__init__(kind, message)
         self.kind, self.message = kind, message
 
@@ -38,6 +40,13 @@ class ModelFailure(Exception):
 
 class ServerUnavailable(Exception):
     """The server is down, cannot load its model, or has become another model. The work is still to be done."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+class TemporaryFailure(ServerUnavailable):
+    """The model asks for this request to be sent later. Its server is sound."""
 
 
 class Description(BaseModel):
@@ -146,12 +155,14 @@ def _crop(crop: pb.Crop) -> tuple[float, float, float, float]:
 
 def check_outcome(outcome: pb.Outcome, identity: str, name: str) -> None:
     """Raises what the outcome reports, unless it comes from another model than the one described."""
-    message = outcome.failure.message[:_LONGEST_MESSAGE]
+    message = redact(outcome.failure.message)[:_LONGEST_MESSAGE]
     if outcome.failure.kind == pb.Failure.CANNOT_LOAD:
         raise ServerUnavailable(f"{name} cannot load its model: {message}")
     if outcome.identity != identity:
         raise ServerUnavailable(
             f"{name} has changed its adapter or weights since this run began. Run again to use them."
         )
+    if outcome.failure.kind == pb.Failure.TEMPORARY:
+        raise TemporaryFailure(f"{name} cannot answer for now: {message}")
     if outcome.HasField("failure"):
         raise ModelFailure(_FAILURE_KINDS.get(outcome.failure.kind, "model_error"), message)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from cuescope.harness.results import KEYS, PROVENANCE, STATE
-from cuescope.harness.rows import OK, PENDING, Row
+from cuescope.harness.rows import OK, PENDING, Row, RowPendingError
 from cuescope.harness.stages.pipeline import Pipeline, Trial
 from cuescope.harness.stages.sources import Source
 from cuescope.harness.stages.stage import NeedsWorkError
@@ -71,10 +71,10 @@ class Backlog:
         total = len(self._objects)
         self._looks = deque(looks(self._precision.minimum, total) if self._precision else [total])
         self._reached = 0
-        self.waiting: dict[int, None] = {}  # an ordered set of rows' numbers
+        self.waiting: dict[int, str | None] = {}  # rows' numbers in order, with what holds each one up
         self.statuses: Counter[str] = Counter()
         self.known_good: Trial | None = None  # a request that the model has answered well
-        self.hold_up: str | None = None  # why rows are left pending
+        self.hold_up: str | None = None  # what holds up all the others
 
     def advance(self) -> Iterator[NeedsWorkError]:
         """Takes rows from the cache, round after round, until some must wait. Yields what each of those lacks."""
@@ -92,6 +92,8 @@ class Backlog:
                         except NeedsWorkError as need:
                             self.waiting[number] = None
                             yield need
+                        except RowPendingError as reason:
+                            self.waiting[number] = str(reason)
 
     def trial(self, number: int) -> Trial:
         position, view, condition, replicate = self._slot(number)
@@ -128,8 +130,11 @@ class Backlog:
         return (len(self._objects) - self._reached) * views * len(self._active) * self._replicates * bool(self._looks)
 
     def tables(self) -> Tables:
-        waiting = pl.DataFrame({"slot": list(self.waiting)}, {"slot": pl.Int64})
-        waiting = waiting.with_columns(status=pl.lit(PENDING), error=pl.lit(self.hold_up, pl.String))
+        columns = {"slot": list(self.waiting), "error": list(self.waiting.values())}
+        waiting = pl.DataFrame(columns, {"slot": pl.Int64, "error": pl.String})
+        waiting = waiting.with_columns(
+            status=pl.lit(PENDING), error=pl.coalesce("error", pl.lit(self.hold_up, pl.String))
+        )
         results = pl.concat([self._results.table(), self._with_keys(waiting)], how="diagonal", rechunk=False)
         return Tables(*map(_in_order, (results, self._chance.table(), self._contributors.table())))
 

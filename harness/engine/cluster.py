@@ -1,5 +1,6 @@
 """Workers on a Dask cluster, behind the same executor interface as the local ones."""
 
+import pickle
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 from cachetools.func import ttl_cache
 
 from cuescope.base.digest import digest_file, digest_of
-from cuescope.harness.engine.workers import WorkerCrashedError, Workers
+from cuescope.harness.engine.workers import WorkerCrashedError, Workers, in_own_process
 from cuescope.harness.store.cache import store_folder
 from cuescope.scene.errors import PrerequisiteError
 
@@ -54,7 +55,8 @@ class _ClusterWorkers(Workers):
         outer: Future[T] = Future()
         outer.set_running_or_notify_cancel()
         # As one opaque call, since Dask rewrites tuples and strings that it finds among arguments.
-        inner = self._executor.submit(partial(_checked, _code_digest(), self._marker, partial(fn, *args, **kwargs)))
+        task = pickle.dumps(partial(_checked, _code_digest(), self._marker, partial(fn, *args, **kwargs)))
+        inner = self._executor.submit(partial(in_own_process, task))
         inner.add_done_callback(partial(_pass_on, outer))
         return outer
 

@@ -7,15 +7,27 @@ from functools import partial
 from typing import Any, TypeVar
 
 from cuescope.harness.clients import ModelFailure, ServerUnavailable
+from cuescope.harness.clients.replies import TemporaryFailure
 from cuescope.harness.engine.costs import Costs
 from cuescope.harness.engine.queues import GpuTurns, Priority, ServerQueue, WorkerQueue
+from cuescope.harness.engine.recheck import Recheck
 from cuescope.harness.engine.retention import Retention
 from cuescope.harness.engine.workers import WorkerCrashedError, Workers
-from cuescope.harness.rows import RowFailedError
+from cuescope.harness.rows import PENDING, RowFailedError, RowPendingError
 from cuescope.harness.stages.meshes import check_prediction
 from cuescope.harness.stages.pipeline import Pipeline, Trial
 from cuescope.harness.stages.sources import AnyEndpoint
-from cuescope.harness.stages.stage import Artifact, NeedsWorkError, Product, Request, Stage, Stored, perform, store
+from cuescope.harness.stages.stage import (
+    Artifact,
+    NeedsWorkError,
+    Product,
+    Question,
+    Request,
+    Stage,
+    Stored,
+    perform,
+    store,
+)
 from cuescope.harness.store.blobs import MissingBlobError
 from cuescope.harness.store.cache import Store
 from cuescope.harness.store.index import Cost
@@ -36,6 +48,7 @@ class Jobs:
         self.workers = WorkerQueue(workers)
         self.servers = {name: ServerQueue(each, turns) for name, each in endpoints.items() if each}
         self.costs, self.retention = Costs(pipeline.plan, cache.index), Retention(pipeline, cache)
+        self.recheck = Recheck(cache, self._artifacts, self._ask_again, partial(self.workers.call, _AT_ONCE))
         self._running: dict[tuple[str | None, str], asyncio.Task[None]] = {}
         self._losses: Counter[str] = Counter()
 
@@ -57,9 +70,9 @@ class Jobs:
             assert isinstance(request, Request)
             product, _ = await self._send(request, _AT_ONCE)
             await self.workers.call(_AT_ONCE, check_prediction, product)
-        except RowFailedError:
-            return False
-        except (ServerUnavailable, MissingBlobError, WorkerCrashedError):
+        except RowFailedError as failure:
+            return failure.status == PENDING
+        except (RowPendingError, ServerUnavailable, MissingBlobError, WorkerCrashedError):
             pass  # says nothing about the model
         return True
 
@@ -73,6 +86,7 @@ class Jobs:
                 self._artifacts.forget(each.key)
 
     def cancel(self) -> None:
+        self.recheck.cancel()
         for job in self._running.values():
             job.cancel()
 
@@ -100,12 +114,30 @@ class Jobs:
 
     async def _make(self, stage: Stage, batch: Sequence[Any], priority: Priority) -> tuple[list[Stored], Cost]:
         if isinstance(stage, Request):
+            checked = stage if isinstance(stage, Question) and self.servers[str(stage.server)].has_identity else None
+            if checked:
+                await self._wait_for_check(checked)
             product, seconds = await self._send(stage, priority)
+            if checked:
+                self.recheck.keep(checked, product)
             return await asyncio.to_thread(store, [product], self._cache.blobs, seconds)  # the server goes on
         try:
             return await self.workers.call((batch[0].urgency, *priority), perform, batch, self._cache.blobs)
         except WorkerCrashedError as error:
             raise RowFailedError(batch[0].blame, str(error)) from error
+
+    async def _wait_for_check(self, request: Question) -> None:
+        try:
+            await self.recheck.passed(request)
+        except ServerUnavailable as error:
+            self.servers[str(request.server)].put_aside(str(error))
+            raise
+
+    async def _ask_again(self, request: Request, afresh: bool) -> Product:
+        assert request.server
+        if afresh:
+            await self.servers[request.server].call(_AT_ONCE, lambda endpoint: endpoint.unload())
+        return (await self._send(request, _AT_ONCE))[0]
 
     async def _send(self, request: Request, priority: Priority) -> tuple[Product, float]:
         assert request.server
@@ -113,6 +145,8 @@ class Jobs:
             return await self.servers[request.server].call(priority, partial(request.send, self._cache.blobs))
         except ModelFailure as failure:
             raise request.blame(failure.kind, str(failure)) from failure
+        except TemporaryFailure as failure:
+            raise RowFailedError(PENDING, str(failure)) from failure
 
     def _keep(self, stage: Stage, keys: Sequence[str], results: Sequence[Stored], cost: Cost) -> None:
         records = {}

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from cuescope.harness.clients import ServerUnavailable
+from cuescope.harness.clients.replies import TemporaryFailure
 from cuescope.harness.engine.workers import Workers
 from cuescope.harness.stages.sources import AnyEndpoint
 
@@ -17,6 +18,7 @@ T = TypeVar("T")
 Priority = tuple[int, ...]
 GpuTurns = defaultdict[str, asyncio.Lock]
 
+_MOST_PUT_OFF = 4  # requests in a row; each has waited out its own attempts
 _arrival = itertools.count()
 
 
@@ -62,7 +64,8 @@ class ServerQueue:
         self._endpoints = list(endpoints)
         self._turns = turns
         self._calls: asyncio.PriorityQueue[_Call] = asyncio.PriorityQueue()
-        self._is_open = False
+        self._is_open, self._put_off = False, 0
+        self.has_identity = all(endpoint.has_identity for endpoint in self._endpoints)
         self.uses_gpu = any(endpoint.gpu for endpoint in self._endpoints)
         self.set_aside: str | None = None  # why no more requests are sent
 
@@ -121,6 +124,12 @@ class ServerQueue:
             except asyncio.CancelledError:
                 endpoint.cancel()
                 raise
+            except TemporaryFailure as error:
+                self._put_off += 1
+                if not call.reply.done():
+                    call.reply.set_exception(error)
+                if self._put_off >= _MOST_PUT_OFF:
+                    self.put_aside(str(error))
             except ServerUnavailable as error:
                 self._endpoints.remove(endpoint)
                 self._calls.put_nowait(call)
@@ -131,6 +140,7 @@ class ServerQueue:
                 if not call.reply.done():
                     call.reply.set_exception(error)
             else:
+                self._put_off = 0
                 if not call.reply.done():
                     call.reply.set_result((result, time.perf_counter() - start))
 

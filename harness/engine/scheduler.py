@@ -23,7 +23,7 @@ from cuescope.harness.engine.costs import Account
 from cuescope.harness.engine.jobs import Jobs
 from cuescope.harness.engine.queues import for_each
 from cuescope.harness.engine.workers import Workers
-from cuescope.harness.rows import OK, PENDING, RowFailedError
+from cuescope.harness.rows import OK, PENDING, RowFailedError, RowPendingError
 from cuescope.harness.stages.pipeline import Pipeline
 from cuescope.harness.stages.sources import Models
 from cuescope.harness.stages.stage import Artifacts
@@ -80,6 +80,7 @@ class Scheduler:
             for need in backlog.advance():
                 first[account(type(need.stage), need.stage.server)].add(need.key)
                 later.update(account(*each) for each in self._pipeline.stages_after(need.stage, backlog.source))
+        self.jobs.recheck.mark_used()
         return later + Counter({each: len(keys) for each, keys in first.items()})
 
     def progress(self) -> Progress:
@@ -187,6 +188,8 @@ class Scheduler:
             row = await self.jobs.complete(partial(self._pipeline.row, trial), priority)
         except ServerUnavailable as error:
             backlog.hold_up = str(error)
+        except RowPendingError as reason:
+            backlog.waiting[number] = str(reason)
         else:
             backlog.finish(number, trial, row)
             self.jobs.retention.finished(trial, row, backlog.is_last_of_view(number))
@@ -205,6 +208,8 @@ class Scheduler:
             self._inbox.put((subject, condition, png))
         except RowFailedError as failure:
             self._inbox.put((subject, condition, failure))
+        except RowPendingError as reason:
+            self._inbox.put((subject, condition, RowFailedError(PENDING, str(reason))))
         while self._inbox.qsize() > _SMALLEST_WINDOW:  # cached images come faster than a disk may take them
             await asyncio.sleep(0.01)
 
@@ -229,7 +234,7 @@ class Scheduler:
                     await for_each(images, self._edit_ahead, self._window)
 
     async def _edit_ahead(self, wanted: _Wanted) -> None:
-        with suppress(RowFailedError, ServerUnavailable):  # its row will report that
+        with suppress(RowFailedError, RowPendingError, ServerUnavailable):  # its row will report that
             await self.jobs.complete(partial(self._pipeline.image, *wanted[1:], self._plan.conditions), wanted[:1])
 
     def _images_of(self, subjects: Iterable[Subject]) -> Iterator[_Wanted]:

@@ -16,31 +16,26 @@ from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
+from cuescope.base.deadline import OVERWORKED, STALLED, enforce_deadlines
 from cuescope.scene.errors import PrerequisiteError
 
 T = TypeVar("T")
 
 _ATTEMPTS = 3
-# Each worker holds its own truths and, with a GPU, its own CUDA context.
-_MOST_WORKERS_BY_DEFAULT = 16
 _MOST_IDLE_SECONDS = 1800
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_TOO_SLOW = "scoring passed its deadline. To allow more seconds, set `timeout` under `scoring`, or --timeout."
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
 
 
 class WorkerCrashedError(RuntimeError):
-    """A task ended its process each time it was tried."""
+    """A task ended its process each time it was tried, or passed its deadline."""
 
 
 class Workers(Executor):
     def capacity(self) -> int:
         """How many tasks to submit at once. A cluster's changes while it runs."""
         raise NotImplementedError
-
-
-def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_WORKERS_BY_DEFAULT)
 
 
 class _Process:
@@ -60,17 +55,25 @@ class _Process:
             self.popen.kill()
 
 
+def in_own_process(pickled: bytes) -> Any:
+    """For a cluster's worker, which a crash or a deadline must not end. Each of its threads keeps one process."""
+    if not hasattr(_of_thread, "workers"):
+        _of_thread.workers = _LocalWorkers(1, [])
+    return _of_thread.workers.call(pickled)
+
+
+_of_thread = threading.local()
 _kept: dict[Hashable, list[_Process]] = {}
 
 
 @contextmanager
-def local_workers(count: int | None = None, keep_for: Hashable | None = None) -> Iterator[Workers]:
+def local_workers(count: int, keep_for: Hashable | None = None) -> Iterator[Workers]:
     """Single-threaded workers that start on demand. Leaving the block kills them, with any task that is running.
 
     With `keep_for` they stay instead, for the next block that has an equal one and the same surroundings.
     """
-    purpose = keep_for, count, os.getpid(), os.getcwd(), tuple(sys.path), tuple(os.environ.items())  # noqa: PTH109
-    workers = _LocalWorkers(count or default_workers(), _kept.pop(purpose, []))
+    purpose = keep_for, os.getpid(), os.getcwd(), tuple(sys.path), tuple(os.environ.items())  # noqa: PTH109
+    workers = _LocalWorkers(count, _kept.pop(purpose, []))
     try:
         yield workers
         if keep_for is not None:
@@ -91,7 +94,7 @@ class _LocalWorkers(Workers):
         return self._count
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        return self._threads.submit(self._call, partial(fn, *args, **kwargs))
+        return self._threads.submit(lambda: self.call(pickle.dumps(partial(fn, *args, **kwargs))))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
         self._stopping = True
@@ -101,17 +104,21 @@ class _LocalWorkers(Workers):
         for process in self.idle:
             process.end()
 
-    def _call(self, task: Callable[[], T]) -> Any:
+    def call(self, pickled: bytes) -> Any:
+        stalls = 0
         for _ in range(_ATTEMPTS):
             self._busy.add(process := self._idle_process())
             try:
                 if self._stopping:  # and `shutdown` may have missed this process
                     process.end()
                     break
-                process.connection.send(task)
+                process.connection.send_bytes(pickled)
                 result, error = process.connection.recv()
             except (EOFError, OSError):
                 process.end()
+                stalls += process.popen.returncode == -STALLED  # once may be the machine's fault
+                if process.popen.returncode == -OVERWORKED or stalls > 1:
+                    raise WorkerCrashedError(_TOO_SLOW) from None
                 continue
             finally:
                 self._busy.remove(process)
@@ -132,6 +139,7 @@ class _LocalWorkers(Workers):
 def serve(descriptor: int) -> None:
     """A worker's life."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    enforce_deadlines()
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     with suppress(EOFError, OSError):

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cuescope import metrics
+from cuescope.base.deadline import deadline
 from cuescope.base.storage import write_atomically
+from cuescope.harness.engine.memory import default_workers, needs_of
 from cuescope.harness.engine.workers import WorkerCrashedError, local_workers
 from cuescope.harness.rows import OK, Row, RowFailedError, blaming
 from cuescope.scene.camera import Camera
@@ -49,6 +51,11 @@ def meshes_by_name(prediction: Path, truth: Path) -> tuple[dict[str, Path], dict
 
 def score_pair(pair: FilePair) -> Row:
     """Only a fault of the machine, which every other pair would share, is raised."""
+    with deadline(pair.settings.seconds_to_prepare):
+        return _scored(pair)
+
+
+def _scored(pair: FilePair) -> Row:
     try:
         with blaming("score_error", "object_error"):
             truth = metrics.load_truth(pair.truth, up=pair.up, **dict(pair.settings))
@@ -69,7 +76,8 @@ def score_pair(pair: FilePair) -> Row:
 
 def score_pairs(pairs: Mapping[str, FilePair], workers: int | None) -> Iterator[tuple[str, Row]]:
     """Yields each name and row as it is finished."""
-    with local_workers(workers) as pool:
+    settings = next(iter(pairs.values())).settings
+    with local_workers(workers or default_workers(needs_of(settings))) as pool:
         names = {pool.submit(score_pair, pair): name for name, pair in pairs.items()}
         for future in as_completed(names):
             try:

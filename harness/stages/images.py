@@ -1,13 +1,14 @@
 """The stages from an object to the image that a model is sent."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from cuescope import perturb
-from cuescope.harness.rows import RowFailedError, as_failure
-from cuescope.harness.stages.stage import Artifact, Phase, Product, Request, Task, Urgency
+from cuescope.harness.rows import RowFailedError, as_failure, blaming
+from cuescope.harness.stages.stage import Artifact, Phase, Product, Question, Task, Urgency
 from cuescope.harness.store.blobs import Blobs
+from cuescope.harness.store.index import Record
 from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.scene.images import decode_image, encode_png
 from cuescope.scene.mesh import Pixels
@@ -15,6 +16,7 @@ from cuescope.scene.mesh import Pixels
 if TYPE_CHECKING:
     from cuescope.harness.clients import Endpoint
     from cuescope.harness.study.plan import Plan
+    from cuescope.metrics.likeness import Sketch
 
 
 @dataclass
@@ -86,15 +88,29 @@ class PrepareEdit(ApplyCue):
 
 
 @dataclass
-class Edit(Request):
+class Edit(Question):
     name = heading = "edit"
     phase = Phase.IMAGE
-    editor_key: str
+    model_key: str
     prepared: Artifact
     server: str
 
     def identity(self) -> Sequence[object]:
-        return self.editor_key, self.prepared.record
+        return self.model_key, self.prepared.record
+
+    @property
+    def question(self) -> Record:
+        return self.prepared.record
+
+    def asking(self, question: Record) -> Self:
+        return replace(self, prepared=Artifact("", question))
+
+    @staticmethod
+    def sketch(answer: Product) -> "Sketch":
+        from cuescope.metrics.likeness import sketch_image
+
+        with blaming("cue_error"):
+            return sketch_image(decode_image(answer.files["image"] or b""))
 
     def send(self, blobs: Blobs, endpoint: "Endpoint") -> Product:
         files, record = {role: blobs.get(digest) for role, digest in self.prepared.files.items()}, self.prepared.record

@@ -1,36 +1,56 @@
 """The stages that make a mesh, or make one mesh of another."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from cuescope.base.digest import as_planned
 from cuescope.harness.rows import RowFailedError, blaming
-from cuescope.harness.stages.stage import Artifact, Phase, Product, Request, Task
+from cuescope.harness.stages.stage import Artifact, Phase, Product, Question, Task
 from cuescope.harness.store.blobs import Blobs
+from cuescope.harness.store.index import Record
 from cuescope.perturb import Shot
 from cuescope.scene import fusion
 from cuescope.scene.files import READER_VERSION, load_mesh, mesh_from_glb, mesh_to_glb
+from cuescope.scene.files.fingerprint import mesh_digest
 from cuescope.scene.images import decode_image
 from cuescope.scene.mesh import Mesh
 
 if TYPE_CHECKING:
     from cuescope.harness.clients import Endpoint
+    from cuescope.metrics.likeness import Sketch
 
 
 @dataclass
-class Generate(Request):
+class Generate(Question):
     name = heading = "generate"
     version, phase = 1, Phase.MESH
-    model_key: str  # of its identity and options
+    model_key: str
     image: Artifact
     seed: int
     server: str
 
     def identity(self) -> Sequence[object]:
         return self.model_key, self.image.files["image"], self.seed
+
+    @property
+    def question(self) -> Record:
+        return {"seed": self.seed, "files": {"image": self.image.files["image"]}}
+
+    def asking(self, question: Record) -> Self:
+        return replace(self, image=Artifact("", question), seed=question["seed"])
+
+    @staticmethod
+    def sketch(answer: Product) -> "Sketch":
+        from cuescope.metrics.likeness import sketch_mesh
+
+        with blaming("invalid_mesh"):
+            if data := answer.files.get("mesh"):
+                return sketch_mesh(mesh_from_glb(data))
+            return sketch_mesh(_fused(answer.values["depth_views"], lambda role: answer.files[role] or b""))
 
     def send(self, blobs: Blobs, endpoint: "Endpoint") -> Product:
         reply = endpoint.generate(blobs.get(self.image.files["image"]), self.seed)
@@ -60,7 +80,7 @@ class ImportMesh(MeshTask):
         return self.digest, self.colour
 
     def work(self, blobs: Blobs) -> Product:
-        with blaming("invalid_mesh"):
+        with blaming("invalid_mesh"), as_planned(self.path, self.digest, lambda: mesh_digest(self.path)):
             return glb(load_mesh(self.path, colour=self.colour))
 
 
@@ -88,13 +108,17 @@ class FuseAnswer(MeshTask):
         return [self.answer.record]
 
     def work(self, blobs: Blobs) -> Product:
-        views, files = [], self.answer.files
-        for index, (name, size, half_width, distance) in enumerate(self.answer.record["depth_views"]):
-            with blaming("invalid_mesh"):
-                colour = decode_image(blobs.get(files[f"colour {index}"]))
-            depth = np.frombuffer(blobs.get(files[f"depth {index}"]), "<f4").reshape(size, size)
-            views.append(fusion.OrthoView(name, colour, depth, half_width, distance))
-        return glb(fusion.fuse(views))
+        return glb(_fused(self.answer.record["depth_views"], lambda role: blobs.get(self.answer.files[role])))
+
+
+def _fused(frames: Sequence[Any], read: Callable[[str], bytes]) -> Mesh:
+    views = []
+    for index, (name, size, half_width, distance) in enumerate(frames):
+        with blaming("invalid_mesh"):
+            colour = decode_image(read(f"colour {index}"))
+        depth = np.frombuffer(read(f"depth {index}"), "<f4").reshape(size, size)
+        views.append(fusion.OrthoView(name, colour, depth, half_width, distance))
+    return fusion.fuse(views)
 
 
 @dataclass

@@ -8,17 +8,15 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from cuescope.base.digest import digest_of
 from cuescope.harness.rows import OK, Reference, Row, RowFailedError
 from cuescope.harness.stages.images import ApplyCue, Edit, FinishEdit, NameContributors, PrepareEdit, Render
 from cuescope.harness.stages.meshes import FuseAnswer, Refine
-from cuescope.harness.stages.scores import CompareInputs, Score
+from cuescope.harness.stages.scores import CompareInputs, Score, key_of
 from cuescope.harness.stages.sources import Source
 from cuescope.harness.stages.stage import Artifact, Artifacts, Phase, Stage
 from cuescope.harness.study.plan import Plan
 from cuescope.harness.study.recipes import Subject
 from cuescope.perturb import Condition, camera_of
-from cuescope.scene.files import READER_VERSION
 
 CHANCE_PARTNERS = 2
 # The current object, its partners for the chance level, and the one before it, which another model may still need.
@@ -46,7 +44,7 @@ class Pipeline:
         self._truth_recipe = cache(lambda dataset, name: plan.truth_recipe(dataset, conditions[name]))
         self._original = plan.conditions[0]
         self._uses_views = any(column.name == "view_consistency" for column in plan.columns)
-        settings_key = digest_of(plan.scoring.identity(), [column.name for column in plan.columns], READER_VERSION)
+        settings_key = key_of(plan.scoring)
         self._scoring = plan.scoring, settings_key, _TRUTHS_KEPT_BETWEEN_CALLS if plan.given_models else _TRUTHS_KEPT
 
     def row(self, trial: Trial) -> Row:

@@ -6,12 +6,13 @@ import json
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from threading import RLock
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
 from cuescope import metrics, perturb
+from cuescope.base.deadline import deadline
+from cuescope.base.digest import FileChangedError, digest_of
 from cuescope.harness.rows import blaming
 from cuescope.harness.stages.meshes import read_prediction
 from cuescope.harness.stages.stage import Artifact, Phase, Product, Task, Urgency
@@ -19,12 +20,16 @@ from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.study.recipes import Recipe, Subject
 from cuescope.perturb.change import CHANGE_VERSION, input_change
 from cuescope.scene.camera import Camera
+from cuescope.scene.files import READER_VERSION
 from cuescope.scene.images import decode_image
 
 if TYPE_CHECKING:
     from cuescope.harness.study.plan import Plan
 
-_preparing = RLock()  # a cluster's worker may have several threads
+
+def key_of(settings: metrics.Settings) -> str:
+    """With the code of plug-ins as this process has imported it."""
+    return digest_of(settings.identity(), [column.name for column in metrics.columns(settings)], READER_VERSION)
 
 
 @dataclass
@@ -52,6 +57,12 @@ class Score(Task):
         return [plan.scoring.identity()]
 
     def work(self, blobs: Blobs) -> Product:
+        if key_of(self.settings) != self.settings_key:
+            raise FileChangedError("the code of a score plug-in")
+        with deadline(self.settings.seconds_to_prepare):
+            return self._score(blobs)
+
+    def _score(self, blobs: Blobs) -> Product:
         with blaming("score_error", "object_error"):
             truth = self._prepared_truth(self.recipe.steps)
             truth.check()  # now, so that an unusable truth is not blamed on the model
@@ -67,15 +78,14 @@ class Score(Task):
         """A worker keeps its recent truths, since hundreds of predictions are scored against each."""
         shot = self.truth.shot
         key = shot.source.digest, (shot.seed, self.recipe.key) if steps else None, self.settings
-        with _preparing:
-            truths = _recent_truths(bool(steps), self.truths_kept)
-            if key not in truths:
-                mesh = perturb.truth_of(shot, steps, self.recipe.library)
-                same_shape = steps and all(step.cue.stage is not perturb.Stage.SHAPE for step in steps)
-                truths[key] = (
-                    self._prepared_truth(()).with_colour(mesh) if same_shape else metrics.Truth(mesh, self.settings)
-                )
-            return truths[key]
+        truths = _recent_truths(bool(steps), self.truths_kept)
+        if key not in truths:
+            mesh = perturb.truth_of(shot, steps, self.recipe.library)
+            same_shape = steps and all(step.cue.stage is not perturb.Stage.SHAPE for step in steps)
+            truths[key] = (
+                self._prepared_truth(()).with_colour(mesh) if same_shape else metrics.Truth(mesh, self.settings)
+            )
+        return truths[key]
 
 
 @cache

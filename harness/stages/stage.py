@@ -2,19 +2,22 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from cuescope.base.digest import digest_of
-from cuescope.harness.rows import RowFailedError, blaming
+from cuescope.harness.rows import PENDING, RowFailedError, RowPendingError, blaming
 from cuescope.harness.store.blobs import Blobs
 from cuescope.harness.store.index import Cost, Index, Record
 
 if TYPE_CHECKING:
     from cuescope.harness.study.plan import Plan
+    from cuescope.metrics.likeness import Sketch
 
 _LONGEST_MESSAGE = 2000
+_MOST_ANSWERS_NOTED = 100
 Stored = Record | RowFailedError
 
 
@@ -109,6 +112,26 @@ class Request(Stage):
         """The row's failure if the model fails."""
 
 
+class Question(Request):
+    """A request that can be put again, to check that the model still answers as it did."""
+
+    model_key: str  # of its identity and options
+
+    @property
+    @abstractmethod
+    def question(self) -> Record:
+        """All that is sent."""
+
+    @abstractmethod
+    def asking(self, question: Record) -> Self:
+        """Another request to the same model."""
+
+    @staticmethod
+    @abstractmethod
+    def sketch(answer: Product) -> "Sketch":
+        """Runs on a worker."""
+
+
 class NeedsWorkError(Exception):
     """The next thing that a row lacks."""
 
@@ -123,14 +146,19 @@ class Artifacts:
         self._index = index
         self._failures: dict[str, tuple[str, str]] = {}
         self.shortcuts: dict[Hashable, Artifact] = {}  # to the ends of chains that many rows follow
+        # Some of each model's cached questions and answers, by the model's key and then their own.
+        self.answers: defaultdict[str, dict[str, tuple[Record, Record]]] = defaultdict(dict)
 
     def need(self, stage: Stage) -> Artifact:
         key = stage.key
         if key in self._failures:
-            raise RowFailedError(*self._failures[key])
+            status, message = self._failures[key]
+            raise RowPendingError(message) if status == PENDING else RowFailedError(status, message)
         record = self._index.get(key)
         if record is None:
             raise NeedsWorkError(stage, key)
+        if stage.server and isinstance(stage, Question) and len(self.answers[stage.model_key]) < _MOST_ANSWERS_NOTED:
+            self.answers[stage.model_key][key] = stage.question, record
         return Artifact(key, record)
 
     def label(self, meshes: Sequence[Artifact], model: str) -> None:

@@ -69,7 +69,7 @@ class Study(ImageSettings, BaseModel):
 
     @property
     def score_settings(self) -> Settings:
-        return Settings.model_validate(self.scoring.model_dump() | {"groups": self.metrics})
+        return Settings.model_validate(dict(self.scoring) | {"groups": self.metrics})
 
     def as_written(self) -> dict[str, Any]:
         """Plain values that read back as this study."""

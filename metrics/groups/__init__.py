@@ -1,12 +1,16 @@
 """The groups of scores: the built-in ones, and those that other packages add through an entry point."""
 
+import inspect
+import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING, SupportsFloat
 
+from cuescope.base.code import digest_code
 from cuescope.scene.errors import InputError, PrerequisiteError, unknown
 
 if TYPE_CHECKING:
@@ -37,7 +41,7 @@ class Column(Measure):
 
 @dataclass(frozen=True)
 class ScoreGroup:
-    version: int  # raise it when the values change, so that stored scores are not reused
+    version: int | str  # raise it when the values change; a plug-in's gains the hash of its code
     measures: Mapping[str, Measure]  # a name that ends in @ stands for one column per threshold
     scorer: Scorer
     uses_colour: bool
@@ -72,4 +76,6 @@ def find_group(name: str) -> ScoreGroup:
         raise PrerequisiteError(f"the scores {name!r} ({offers[0].value}) cannot be imported: {error!r}") from error
     if not isinstance(group, ScoreGroup):
         raise PrerequisiteError(f"the scores {name!r} ({offers[0].value}) lack the decorator @score_group(...)")
-    return group
+    modules = sorted({offers[0].module, getattr(group.scorer, "__module__", offers[0].module)} - {"functools"})
+    code = (digest_code(name, Path(inspect.getfile(sys.modules[name]))) for name in modules)
+    return replace(group, version="+".join([str(group.version), *code]))

@@ -1,5 +1,6 @@
 """A mesh made ready for measuring: in the unit sphere, with samples of its outer surface and trees to search."""
 
+import time
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +43,7 @@ class Surface:
         self._order = face_order(Mesh(vertices, mesh.faces))
         self.mesh = Mesh(vertices, mesh.faces.take(self._order, axis=0))
         self.count, self.seed, self.remove_inner = points, seed, remove_inner
+        self.sampling_seconds = 0.0
 
     @property
     def to_unit(self) -> Floats:
@@ -98,7 +100,10 @@ class Surface:
 
     @cached_property
     def _own(self) -> tuple[SurfaceSamples, Tree]:
-        return self.sampled(self.seed)
+        start = time.process_time()
+        own = self.sampled(self.seed)
+        self.sampling_seconds = time.process_time() - start
+        return own
 
     @property
     def samples(self) -> SurfaceSamples:

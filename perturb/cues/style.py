@@ -24,7 +24,7 @@ Style = Annotated[str, AfterValidator(_known_style)]
 def transferred(image: Pixels, context: Context, *, style: Style = STYLES[0]) -> EditRequest:
     if not (exemplars := context.library.styles.get(style)):
         raise CueError(f"`styles:` holds no exemplars in {style}/")
-    return EditRequest(image, read_image(draw_asset(exemplars, context).path))
+    return EditRequest(image, read_image(draw_asset(exemplars, context)))
 
 
 @cue("filter", Stage.STYLE, variants={}, editor="filter", uses_colour=False)

@@ -87,7 +87,7 @@ def photo(scene: Scene, context: Context, *, tile: Length = 1.5) -> Scene:
     """A photo from `textures:` in place of the texture."""
     if not context.library.textures:
         raise CueError("a photo texture needs `textures:`, a folder of images")
-    picture = np.ascontiguousarray(read_image(draw_asset(context.library.textures, context).path)[..., :3])
+    picture = np.ascontiguousarray(read_image(draw_asset(context.library.textures, context))[..., :3])
     size = np.ceil(np.array(picture.shape[1::-1]) * min(1, _LARGEST_PHOTO / max(picture.shape))).astype(int)
     return _with_texture(scene, context, cv2.resize(picture, size.tolist(), interpolation=cv2.INTER_AREA), tile)
 

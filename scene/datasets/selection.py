@@ -4,7 +4,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from cuescope.base.digest import Asset, digest_of
+from cuescope.base.digest import Asset, FileChangedError, as_planned, digest_of
 from cuescope.base.storage import cache_folder, write_atomically
 from cuescope.base.text import read_text
 from cuescope.scene.colour import LINEAR_OF_BYTE
@@ -55,10 +55,15 @@ class ObjectSource(ABC):
         """The object upright in the unit sphere, and mid grey if it has no colour."""
         from cuescope.scene.sphere import normalised
 
-        mesh = normalised(self.shape(colour=True))
-        if "digest" in vars(self) and self.digest != self._present_digest():  # it would be stored under the old key
-            raise InputError(f"the files of {self.name} have changed since the study began. Run it again.")
+        with self.as_planned():
+            mesh = normalised(self.shape(colour=True))
         return mesh if mesh.has_colour else replace(mesh, materials=(Material((_GREY, _GREY, _GREY)),))
+
+    def as_planned(self) -> AbstractContextManager[None]:
+        """Once the hash has been taken, what is made of the object may be stored under it."""
+        if "digest" not in vars(self):
+            return nullcontext()
+        return as_planned(f"a file of the object {self.name}", self.digest, self._present_digest)
 
     @abstractmethod
     def shape(self, *, colour: bool) -> Mesh:
@@ -205,9 +210,12 @@ def _is_trivial_object(source: ObjectSource) -> bool:
     with suppress(OSError, KeyError):
         return {b"trivial": True, b"kept": False}[memory.read_bytes()]
     try:
-        trivial = is_trivial(source.shape(colour=False))
+        with source.as_planned():
+            trivial = is_trivial(source.shape(colour=False))
     except MeshError:
         return False  # it stays, to be reported as a failed row
+    except FileChangedError as error:
+        raise InputError(str(error)) from error
     write_atomically(memory, b"trivial" if trivial else b"kept")
     return trivial
 

@@ -10,7 +10,6 @@ from PIL import Image
 from cuescope.base.digest import Asset, seed_of
 from cuescope.scene.datasets import shapes
 from cuescope.scene.datasets.shapes import Patch, patch_mesh, placed
-from cuescope.scene.errors import InputError
 from cuescope.scene.files.assembly import joined
 from cuescope.scene.images import read_image
 from cuescope.scene.mesh import Floats, Material, Mesh
@@ -38,9 +37,7 @@ class _Finishes:
             return paint(str(rng.choice(list(PATTERNS))), first, second, int(rng.integers(3, 9)), rng)
         photo = self._photos[int(rng.integers(len(self._photos)))]
         if photo not in self._read:
-            if Asset.of(photo.path) != photo:
-                raise InputError(f"{photo.path} has changed since the study began. Run it again.")
-            image = Image.fromarray(read_image(photo.path)[..., :3]).resize((_TEXTURE_SIZE, _TEXTURE_SIZE))
+            image = Image.fromarray(read_image(photo)[..., :3]).resize((_TEXTURE_SIZE, _TEXTURE_SIZE))
             self._read[photo] = Material(texture=np.array(image))
         return self._read[photo]
 

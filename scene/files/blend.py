@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from cuescope.base.digest import digest_of
+from cuescope.base.digest import FileChangedError, digest_of
 from cuescope.base.storage import cache_folder, replacing
 from cuescope.scene.errors import MeshError
 from cuescope.scene.files.assembly import MAX_FACES, joined, no_surface
-from cuescope.scene.files.fingerprint import mesh_digest, named_in_blend
+from cuescope.scene.files.fingerprint import mesh_digest, mesh_stamps, named_in_blend
 from cuescope.scene.files.folders import locate
 from cuescope.scene.files.textures import flipped_uv
 from cuescope.scene.mesh import Material, Mesh
@@ -53,6 +53,7 @@ def _part(arrays: dict[str, Any], number: int, part: dict[str, Any], colour: boo
 def _converted(data: bytes, path: Path) -> dict[str, Any]:
     from filelock import FileLock
 
+    stamps = mesh_stamps(path)
     kept = cache_folder() / "blend" / f"{digest_of(_CONVERSION_VERSION, blender.BPY_VERSION, mesh_digest(path))}.npz"
     kept.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(kept.with_suffix(".lock")):
@@ -66,6 +67,9 @@ def _converted(data: bytes, path: Path) -> dict[str, Any]:
                 blender.run_script(_SCRIPT, path.absolute(), names, partial, str(MAX_FACES))
             except blender.BlenderError as error:
                 raise MeshError(f"Blender could not convert it: {str(error).splitlines()[-1]}") from error
+            finally:
+                if mesh_stamps(path) != stamps:
+                    raise FileChangedError(path)
         return _arrays(kept)
 
 

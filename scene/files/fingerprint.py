@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 import pyzstd
 
-from cuescope.base.digest import digest_bytes, digest_of
+from cuescope.base.digest import digest_bytes, digest_of, witness
 from cuescope.base.storage import cache_folder, write_atomically
 from cuescope.base.text import as_utf8
 from cuescope.scene.errors import MeshError
 from cuescope.scene.files import gltf_data, obj, ply
 from cuescope.scene.files.assembly import MAX_FILE_BYTES, check_limit
 from cuescope.scene.files.folders import TEXT_SUFFIXES, locate
-from cuescope.scene.files.textures import read_limited
+from cuescope.scene.files.textures import UNREADABLE, read_limited
 
 _VERSION = 2  # of what is remembered; no cache key holds it
 _SETTLED_NANOSECONDS = 3 * 10**9  # a younger file could change again within one tick of a coarse clock
@@ -59,7 +59,21 @@ def _companions(path: Path) -> list[Path | None]:
     return [*libraries, *(locate(name, library) for library in libraries for name in _contents(library, ".mtl").names)]
 
 
+def mesh_stamps(path: Path) -> list[list[int]]:
+    """For a read by another program: these differ after any write to the mesh's files, even one that was undone."""
+    try:
+        return [_stamp(file) for file in (path, *_companions(path)) if file]
+    except OSError:
+        return []
+
+
 def _contents(path: Path, kind: str) -> _Contents:
+    contents = _remembered(path, kind)
+    witness(path, "contents", lambda: contents.digest)
+    return contents
+
+
+def _remembered(path: Path, kind: str) -> _Contents:
     """Remembered while the file's inode, size and change time stand; no program can set the last of these back."""
     memory = cache_folder() / "fingerprints" / f"{digest_of(_VERSION, str(path.absolute()), kind)}.json"
     try:
@@ -71,7 +85,7 @@ def _contents(path: Path, kind: str) -> _Contents:
         settled = time.time_ns() - stamp[-1] > _SETTLED_NANOSECONDS
         data = read_limited(path)
     except (OSError, ValueError):
-        return _Contents("unreadable", [])
+        return _Contents(UNREADABLE, [])
     contents = _Contents(digest_bytes(data), _names(data, kind))
     with suppress(OSError):
         if settled and _stamp(path) == stamp:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
+from cuescope.base.digest import witness
 from cuescope.scene.errors import InputError
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl", ".off", ".blend")
@@ -84,6 +85,12 @@ def checked_name(name: str) -> str:
 
 def locate(name: str, beside: Path) -> Path | None:
     """The file that `beside` refers to by a name, which may have been written on another machine."""
+    found = _search(name, beside)
+    witness(beside.parent / name, "place", lambda: found)
+    return found
+
+
+def _search(name: str, beside: Path) -> Path | None:
     written = Path(name.replace("\\", "/"))
     here = beside.parent
     usual = (here, here / "textures", here / ".." / "materials" / "textures", here / ".." / "textures")

@@ -7,18 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cuescope.base.digest import digest_bytes, witness
 from cuescope.scene.colour import LINEAR_OF_BYTE, to_linear
 from cuescope.scene.errors import InputError, MeshError
 from cuescope.scene.files.assembly import MAX_FILE_BYTES, MAX_MESH_PIXELS, check_limit
 from cuescope.scene.files.folders import locate
 from cuescope.scene.mesh import Pixels
 
+UNREADABLE = "unreadable"  # in place of a hash
+
 
 def read_limited(path: Path) -> bytes:
-    if not path.is_file():
-        raise MeshError("not a file" if path.exists() else "no such file")
-    check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
-    return path.read_bytes()
+    try:
+        if not path.is_file():
+            raise MeshError("not a file" if path.exists() else "no such file")
+        check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
+        data = path.read_bytes()
+    except (OSError, ValueError):
+        witness(path, "contents", lambda: UNREADABLE)
+        raise
+    witness(path, "contents", lambda: digest_bytes(data))
+    return data
 
 
 def read_named(name: str, beside: Path) -> bytes:

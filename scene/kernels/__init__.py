@@ -10,14 +10,29 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numba.core import event
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from cuescope.base import deadline
 from cuescope.base.digest import digest_bytes
 
 _njit: Any = njit  # its annotations leave out some options
 _CACHE_LINE = 64
 unsigned: Any = np.uint32  # as an index, it spares a kernel the check for a negative one
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Compiling(event.Listener):
+    """Compiling, or loading what was compiled, counts against no deadline."""
+
+    def on_start(self, event: object) -> None:
+        deadline.pause()
+
+    def on_end(self, event: object) -> None:
+        deadline.resume()
+
+
+event.register("numba:compiler_lock", _Compiling())
 
 
 def kernel(function: Function) -> Function:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cuescope.base.digest import digest_file, digest_of, seed_of
+from cuescope.base.digest import Asset, digest_file, digest_of, seed_of
 from cuescope.scene.camera import Camera
 from cuescope.scene.errors import InputError
 from cuescope.scene.files.folders import files_under
@@ -159,8 +159,9 @@ def _panorama(source: LightSource) -> Radiance:
         return resized(SKIES[source.name].panorama(), _HEIGHT)
     from cuescope.scene.render.mitsuba_runtime import read_radiance
 
+    data = Asset(source.path, source.digest).read_bytes()
     try:
-        pixels = read_radiance(source.path)
+        pixels = read_radiance(data)
     except RuntimeError as error:
         raise InputError(f"cannot read the HDRI {source.path}: {error}") from error
     height, width = pixels.shape[:2]

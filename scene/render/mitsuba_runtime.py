@@ -51,8 +51,11 @@ def second_thread() -> Iterator[None]:
         drjit.set_thread_count(1)
 
 
-def read_radiance(path: Path) -> NDArray[np.float32]:
+def read_radiance(data: bytes) -> NDArray[np.float32]:
     """Linear RGB from an HDR or EXR file."""
+    stream = mitsuba.MemoryStream(len(data))
+    stream.write(data)
+    stream.seek(0)
     with second_thread():
-        bitmap = mitsuba.Bitmap(str(path))
+        bitmap = mitsuba.Bitmap(stream)
     return np.array(bitmap.convert(mitsuba.Bitmap.PixelFormat.RGB, mitsuba.Struct.Type.Float32, srgb_gamma=False))

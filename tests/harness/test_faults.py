@@ -60,10 +60,10 @@ def test_each_fault_of_a_model_fails_one_row_and_is_tried_again(tmp_path):
         "nan_glb": "invalid_mesh",
         "broken": "invalid_mesh",
     }
-    once = {"after": 1, "times": 1}
+    tries = {fault: 2 if kind in ("timeout", "crashed", "out_of_memory") else 1 for fault, kind in kinds.items()}
+    options = {fault: {"after": 1, "times": tries[fault], "calls": str(tmp_path / fault)} for fault in kinds}
     models = [
-        faulty(fault, name=fault, options=once | {"calls": str(tmp_path / fault)}, timeout=3 if fault == "hang" else 60)
-        for fault in kinds
+        faulty(fault, name=fault, options=options[fault], timeout=3 if fault == "hang" else 60) for fault in kinds
     ]
     lab = Lab(tmp_path, objects=[{"procedural": 2}], models=models)
     assert "this model is broken [bold]" in lab.run(status=1)
@@ -73,8 +73,26 @@ def test_each_fault_of_a_model_fails_one_row_and_is_tried_again(tmp_path):
     assert lab.results.filter(pl.col("status") != "ok")["chamfer"].is_null().all()
 
     lab.run()
-    assert {count_lines(tmp_path / fault) for fault in kinds} == {4 + 1}
+    # Three good rows, the failures, the check of a cached answer, and the row again.
+    assert {count_lines(tmp_path / fault) - tries[fault] for fault in kinds} == {3 + 1 + 1}
     assert lab.results.group_by("object", "condition").agg(pl.col("chamfer").n_unique())["chamfer"].max() == 1
+
+
+def test_a_model_that_leaks_gets_no_failed_row(tmp_path, unbroken):
+    lab = counted_lab(tmp_path)
+    lab.edit(models=[faulty("leak", options={"calls": str(tmp_path / "calls")})])
+    lab.run()
+    assert lab.results.equals(unbroken.results)
+    assert calls(lab) >= ROWS + 4
+
+
+def test_a_temporary_failure_leaves_its_row_pending_and_the_others_go_on(tmp_path, unbroken):
+    lab = counted_lab(tmp_path)
+    lab.edit(models=[faulty("temporary", options={"after": 4, "times": 6, "calls": str(tmp_path / "calls")})])
+    assert "cannot answer for now: TemporaryError: the service answered 503" in lab.run(status=1)
+    assert lab.statuses("faulty") == {"ok": ROWS - 1, "pending": 1}
+    lab.run()
+    assert lab.results.equals(unbroken.results)
 
 
 def test_an_endless_reply_is_cut_off_and_a_server_without_identity_is_asked_again(tmp_path):
@@ -174,7 +192,7 @@ def test_signals_at_random_moments_lose_nothing_and_leave_nothing_running(tmp_pa
             assert "pending" in lab.statuses("faulty")
     lab.run()
     assert lab.results.equals(unbroken.results)
-    assert calls(lab) <= ROWS + 2 * len(signals)  # only requests in flight are repeated
+    assert calls(lab) <= ROWS + 3 * len(signals)  # only requests in flight are repeated, and one for the check
 
 
 def test_killed_and_crashing_workers_change_no_score(tmp_path, unbroken):

@@ -1,19 +1,23 @@
 """Models and servers that misbehave, through real processes and real gRPC."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
+import numpy as np
 import psutil
 import pytest
 
 from cuescope.harness.clients import ModelEntry, ModelFailure, ServerUnavailable, endpoint, open_service, replies
 from cuescope.proto import model_pb2 as pb
 from cuescope.scene.files import mesh_from_glb
+from cuescope.scene.images import encode_png
 from support.models import (
     disc_png,
     endless_events,
@@ -52,14 +56,65 @@ def processes_of_last_call(calls):
         ("nan", "invalid_mesh", "NaN"),
     ],
 )
-def test_a_failure_is_named_and_costs_one_request(opened, tmp_path, fault, kind, words):
-    entry = faulty(fault, timeout=2 if fault == "hang" else 60, options={"times": 1, "calls": str(tmp_path / "calls")})
+def test_a_failure_is_named_after_a_second_try_if_the_process_may_be_its_cause(opened, tmp_path, fault, kind, words):
+    tries = 2 if kind in ("timeout", "crashed", "out_of_memory") else 1
+    options = {"times": tries, "calls": str(tmp_path / "calls")}
+    entry = faulty(fault, timeout=2 if fault == "hang" else 60, options=options)
     with opened(**entry) as service:
         with pytest.raises(ModelFailure, match=words) as failure:
             service.endpoints[0].generate(PNG, 0)
         assert failure.value.kind == kind
         assert service.endpoints[0].generate(PNG, 0).mesh
-    assert len((tmp_path / "calls").read_text().splitlines()) == 2
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert (len(calls), len(set(calls[:tries]))) == (tries + 1, tries)
+
+
+@pytest.mark.parametrize(("fault", "times"), [("hang", 1), ("segfault", 1), ("gpu_memory", 1), ("temporary", 3)])
+def test_a_failure_that_passes_is_not_the_inputs(opened, tmp_path, fault, times):
+    options = {"times": times, "calls": str(tmp_path / "calls")}
+    with opened(**faulty(fault, timeout=3 if fault == "hang" else 60, options=options)) as service:
+        assert service.endpoints[0].generate(PNG, 0).mesh
+
+
+def test_a_model_that_hangs_between_requests_is_killed_though_the_next_image_fills_the_pipe(opened, tmp_path):
+    calls = tmp_path / "calls"
+    large = encode_png(np.random.default_rng(0).integers(1, 256, (768, 768, 4), np.uint8))
+    with opened(**faulty("freeze_later", timeout=3, options={"times": 1, "calls": str(calls)})) as service:
+        service.endpoints[0].generate(PNG, 0)
+        model, server = processes_of_last_call(calls)
+        wait_until(lambda: model.status() == psutil.STATUS_STOPPED)
+        assert service.endpoints[0].generate(large, 0).mesh
+        assert (has_ended(model), has_ended(server)) == (True, False)
+    assert "no answer within 3 s" in log_of(tmp_path)  # the server's own deadline, and not the client's watchdog
+
+
+def log_of(folder):
+    return next(folder.glob("logs/*.log")).read_text()
+
+
+def test_printing_is_capped_but_the_cause_of_each_failure_is_kept(opened, tmp_path):
+    with opened(**faulty("chatty")) as service:
+        for _ in range(2):
+            with pytest.raises(ModelFailure):
+                service.endpoints[0].generate(PNG, 0)
+    log = log_of(tmp_path)
+    assert len(log) < 2_200_000  # of 40 MB
+    assert (log.count("the rest is left out"), log.count('raise RuntimeError("the last word")')) == (1, 2)
+
+
+def test_temporary_files_and_detached_children_go_when_they_pile_up_and_at_the_end(opened, tmp_path):
+    def leftovers():
+        found = re.findall(r"^left (\d+) (.+)$", log_of(tmp_path), re.MULTILINE)
+        running = (psutil.pid_exists(int(pid)) and not has_ended(psutil.Process(int(pid))) for pid, _ in found)
+        return [*zip(running, (Path(file).exists() for _, file in found), strict=True)]
+
+    with opened(**faulty("litter")) as service:
+        for _ in range(2):
+            service.endpoints[0].generate(PNG, 0)
+        assert leftovers() == [(True, True)] * 2
+        wait_until(lambda: service.endpoints[0].generate(PNG, 0) and leftovers()[0] == (False, False))
+        assert leftovers()[-1] == (True, True)
+    wait_until(lambda: not any(map(any, leftovers())))
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def mesh_events(glb, identity="rogue"):
 def rogue_server(events, **description):
     """A server without our runtime, which answers with `events(request, context)`. Yields its address."""
 
-    class Rogue(rpc.ModelServicer, rpc.GeneratorServicer):
+    class Rogue(rpc.ModelServicer, rpc.GeneratorServicer, rpc.EditorServicer):
         def Describe(self, request, context):
             return pb.Description(**{"name": "rogue", "kind": "generator", "identity": "rogue", **description})
 
@@ -95,9 +95,12 @@ def rogue_server(events, **description):
         def Generate(self, request, context):
             yield from events(request, context)
 
+        Edit = Generate
+
     server = grpc.server(ThreadPoolExecutor(4))
     rpc.add_ModelServicer_to_server(Rogue(), server)
     rpc.add_GeneratorServicer_to_server(Rogue(), server)
+    rpc.add_EditorServicer_to_server(Rogue(), server)
     health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()

@@ -54,8 +54,12 @@ def score(
     picture: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Draw the error on both surfaces: a .png file, or a folder.")
     ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Processor time for a pair.", show_default="10 or more")
+    ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes, for folders.", show_default="one per core, up to 16")
+        int | None,
+        typer.Option(min=1, help="Processes, for folders.", show_default="one per core, up to 16, if they fit"),
     ] = None,
 ) -> None:
     """Score ready meshes: two files, or two folders matched by name."""
@@ -65,7 +69,7 @@ def score(
     from cuescope.harness.cli import scores
     from cuescope.harness.cli.console import plain_console
     from cuescope.harness.rows import OK
-    from cuescope.harness.scoring import FilePair, meshes_by_name, score_pair
+    from cuescope.harness.scoring import FilePair, meshes_by_name, score_pairs
     from cuescope.harness.scoring.cameras import choose_cameras
     from cuescope.harness.scoring.summary import Summary
     from cuescope.metrics import Settings
@@ -81,6 +85,7 @@ def score(
         "symmetry_threshold": symmetry_threshold,
         "remove_inner": remove_inner,
         "lpips": lpips,
+        "timeout": timeout,
     }
     settings = Settings.of(**{name: value for name, value in given.items() if value is not None})
     upright(up or "y")
@@ -103,7 +108,7 @@ def score(
     if is_folders:
         rows = scores.score_with_bar(pairs, workers, notes)
     else:
-        rows = {name: (row := score_pair(pairs[name]))}
+        row = (rows := dict(score_pairs(pairs, 1)))[name]
         if row.status == "score_error":
             notes.print(f"error: {row.error}")
             raise typer.Exit(1)

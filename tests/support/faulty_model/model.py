@@ -2,16 +2,21 @@
 
 import ctypes
 import os
+import resource
 import signal
 import subprocess
+import tempfile
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from cuescope.server import Mesh, Result
+from cuescope.server import Mesh, Result, TemporaryError
 from cuescope.server.kit.inflation import Silhouette
+
+LEAKED = []
 
 
 class Model:
@@ -48,6 +53,26 @@ def misbehave(fault, mesh):
         bytearray(1 << 60)
     if fault == "gpu_memory":
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+    if fault == "leak":  # 100 MB a call, with room for three calls
+        if not LEAKED:
+            size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (size + 350_000_000,) * 2)
+        LEAKED.append(bytearray(100_000_000))
+        return mesh
+    if fault == "temporary":
+        raise TemporaryError("the service answered 503")
+    if fault == "freeze_later":
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGSTOP]).start()
+        return mesh
+    if fault == "chatty":
+        for _ in range(20_000):
+            print("x" * 999)
+        raise RuntimeError("the last word")
+    if fault == "litter":
+        with tempfile.NamedTemporaryFile(delete=False) as file:
+            file.truncate(600 << 20)
+        subprocess.run(["sh", "-c", "sleep 600 & echo left $! $0", file.name], start_new_session=True)
+        return mesh
     if fault == "hog":  # only ever under a container's memory limit
         return np.ones(1 << 30, np.uint8)
     if fault in ("kill_server", "freeze_server"):
