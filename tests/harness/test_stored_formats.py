@@ -11,6 +11,7 @@ from cuescope.harness import run
 from cuescope.harness.evidence import Evidence
 from cuescope.harness.results import open_run
 from cuescope.harness.store.cache import open_store
+from cuescope.harness.store.loans import Loans
 from support.command import harness
 from support.models import rogue_server
 
@@ -51,3 +52,15 @@ def test_a_stored_cache_resumes_its_study_with_no_new_work(stored):
     assert resumed.work.is_empty()
     assert resumed.results.equals(before.results)
     assert resumed.lock.protocol_hash == before.lock.protocol_hash
+    assert resumed.lock.versions == before.lock.versions
+    with open_store("test") as store:
+        assert {name: len(keys) for name, keys in store.index.labelled().items()} == {model.name: 4}
+
+
+def test_a_stored_cache_keeps_its_meshes_when_another_study_drops_equal_ones(stored):
+    mesh = open_run(stored).results["mesh"][0]
+    with open_store("test") as store:
+        Loans(store).add("key")
+        store.index.put("generate", {"key": {"files": {"mesh": mesh, "received": (own := store.blobs.put(b"own"))}}})
+        Loans(store).settle([], [("key", [mesh, own])])
+        assert [store.blobs.size(digest) > 0 for digest in (mesh, own)] == [True, False]

@@ -119,6 +119,7 @@ def report(
     from rich.console import Console
 
     from cuescope.harness.cli.effects import effects_view
+    from cuescope.harness.history import UNFINISHED_NAME
     from cuescope.harness.report import Report
     from cuescope.harness.results import write_csv
 
@@ -128,6 +129,8 @@ def report(
         write_csv(analysis.effects, analysis.run.folder / "effects.csv")
     Console(highlight=False).print(effects_view(analysis.run, analysis.effects))
     typer.echo(f"\nReport: {target.index}")
+    for later in filter(Path.exists, (folder / UNFINISHED_NAME for folder in runs)):
+        typer.echo(f"A later run is not complete, and is not in this report: {later}")
 
 
 def _conclude(images: "Images", message: str) -> None:
