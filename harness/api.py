@@ -18,12 +18,13 @@ from cuescope.harness.clients.live import GenerateFunction
 from cuescope.harness.engine.backlog import Tables
 from cuescope.harness.engine.cluster import cluster_workers
 from cuescope.harness.engine.memory import workers_for
+from cuescope.harness.engine.recheck import ModelChangedError
 from cuescope.harness.engine.scheduler import Progress, Scheduler
 from cuescope.harness.engine.workers import local_workers
 from cuescope.harness.history import History, stored_run
 from cuescope.harness.lock import LOCK_NAME, Lock
 from cuescope.harness.results import EFFECTS_NAME, LOGS_NAME, STRAYS_NAME, WORK_NAME, Run, claimed
-from cuescope.harness.rows import PENDING, RowFailedError
+from cuescope.harness.rows import RowFailedError
 from cuescope.harness.stages.sources import Models, Session, Source
 from cuescope.harness.statistics import effects_table
 from cuescope.harness.store.cache import open_store, store_folder
@@ -120,8 +121,8 @@ def run(
 
         try:
             _make_rows(engine, lambda tables: history.save(as_run(tables)), on_progress)
-        except (InputError, PrerequisiteError):  # such as a model that no longer answers as it did
-            renewals.end()
+        except ModelChangedError as changed:
+            renewals.end(changed.args)
             raise
         finished = as_run(engine.tables())
         engine.jobs.retention.sweep(finished.results)
@@ -131,7 +132,9 @@ def run(
         )
         if strays.is_empty():
             (finished.folder / STRAYS_NAME).unlink(missing_ok=True)
-        renewals.end(but=set(finished.results.select("model", "status").filter(status=PENDING)["model"]))
+        waiting = {name for name, rows in engine.progress().models.items() if rows.waiting}
+        done = engine.progress().models.keys() - waiting
+        renewals.end(done if waiting else [*done, *engine.models.editors])
     return StudyRun(**vars(finished), effects=effects, work=work, strays=strays, changes=changes, earlier=history.kept)
 
 
@@ -202,7 +205,7 @@ def export(
             if isinstance(png, bytes):
                 exported.add(subject, condition, png)
 
-        failures = _make_images(engine, list(plan.subjects()), write, on_progress)
+        failures = _make_images(engine, list(plan.subjects()), write, on_progress, with_partners=True)
         exported.finish()
     return Images(folder, len(exported.seeds), failures)
 
@@ -295,19 +298,23 @@ def _make_rows(engine: Scheduler, save: Callable[[Tables], object], on_progress:
 
 
 def _make_images(
-    engine: Scheduler, subjects: Sequence[Subject], receive: Callable[..., None], on_progress: OnProgress
+    engine: Scheduler,
+    subjects: Sequence[Subject],
+    receive: Callable[..., None],
+    on_progress: OnProgress,
+    with_partners: bool = False,
 ) -> list[str]:
     """Returns the failures."""
     tell = on_progress or (lambda _: None)
     failures, total = [], len(subjects) * engine.progress().conditions
     tell(Progress(0, 0, total))
     try:
-        with closing(engine.make_images(subjects)) as images:
+        with closing(engine.make_images(subjects, with_partners)) as images:
             for done, (subject, condition, png) in enumerate(images, 1):
                 if isinstance(png, RowFailedError):
                     failures.append(f"{subject.shot.source.name} under {condition.name}: {png.message}")
                 receive(subject, condition, png)
-                tell(Progress(done, len(failures), total - done))
+                tell(Progress(done, len(failures), max(total - done, 0)))
     except ServerUnavailable as error:
         raise PrerequisiteError(str(error)) from error
     return failures

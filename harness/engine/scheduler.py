@@ -98,8 +98,9 @@ class Scheduler:
         """Yields the progress often, and now and then the tables to save. Closing it stops the work."""
         return self._in_background(self._make_rows)
 
-    def make_images(self, subjects: Sequence[Subject]) -> Generator[InputImage]:
-        return self._in_background(partial(self._make_images, subjects))
+    def make_images(self, subjects: Sequence[Subject], with_partners: bool = False) -> Generator[InputImage]:
+        """`with_partners` adds the `original` of each other object that is in a `shape` mix."""
+        return self._in_background(partial(self._make_images, subjects, with_partners))
 
     def _in_background(self, work: Callable[[], Awaitable[None]]) -> Generator[Any]:
         with ThreadPoolExecutor(1, thread_name_prefix="scheduler") as thread:
@@ -196,15 +197,26 @@ class Scheduler:
         if breaker and ticket:
             await breaker.end(ticket, row)
 
-    async def _make_images(self, subjects: Sequence[Subject]) -> None:
+    async def _make_images(self, subjects: Sequence[Subject], with_partners: bool) -> None:
         async with AsyncExitStack() as stack:
             await self._open_editors(stack, subjects)
             await for_each(self._images_of(subjects), self._deliver_image, self._window)
+            if with_partners:
+                mixes = (wanted for wanted in self._images_of(subjects) if wanted[2].changes_shape)
+                await for_each(mixes, partial(self._deliver_partners, {each.key for each in subjects}), self._window)
 
-    async def _deliver_image(self, wanted: _Wanted) -> None:
+    async def _deliver_partners(self, delivered: set[str], mix: _Wanted) -> None:
+        rank, subject, condition = mix
+        with suppress(RowFailedError, RowPendingError):  # the mix's own image has reported that
+            for partner in await self.jobs.complete(partial(self._pipeline.partners, subject, condition), (rank,)):
+                if partner.key not in delivered:
+                    delivered.add(partner.key)
+                    await self._deliver_image((rank, partner, self._plan.conditions[0]), alongside=False)
+
+    async def _deliver_image(self, wanted: _Wanted, alongside: bool = True) -> None:
         rank, subject, condition = wanted
         try:
-            png = await self.jobs.complete(partial(self._read_image, subject, condition), (rank,))
+            png = await self.jobs.complete(partial(self._read_image, subject, condition, alongside), (rank,))
             self._inbox.put((subject, condition, png))
         except RowFailedError as failure:
             self._inbox.put((subject, condition, failure))
@@ -213,13 +225,13 @@ class Scheduler:
         while self._inbox.qsize() > _SMALLEST_WINDOW:  # cached images come faster than a disk may take them
             await asyncio.sleep(0.01)
 
-    def _read_image(self, subject: Subject, condition: Condition) -> bytes:
-        image = self._pipeline.image(subject, condition, self._plan.conditions)
+    def _read_image(self, subject: Subject, condition: Condition, alongside: bool) -> bytes:
+        image = self._pipeline.image(subject, condition, self._plan.conditions if alongside else ())
         try:
             return self._blobs.get(image.files["image"])
         except MissingBlobError:
             self.jobs.make_again(f"{subject.key} {condition.name}", image.files["image"], [image])
-            return self._read_image(subject, condition)
+            return self._read_image(subject, condition, alongside)
 
     async def _open_editors(self, stack: AsyncExitStack, subjects: Sequence[Subject]) -> None:
         """Editors without a GPU stay open. The others do all their work now, one after another, so each loads once."""
@@ -249,6 +261,6 @@ class Scheduler:
 
 def _counts(backlogs: Sequence[Backlog]) -> Progress:
     done = sum(backlog.statuses.total() for backlog in backlogs)
-    failed = done - sum(backlog.statuses[OK] + backlog.statuses[PENDING] for backlog in backlogs)
+    failed = done - sum(backlog.statuses[OK] for backlog in backlogs)
     waiting = sum(len(backlog.waiting) for backlog in backlogs)
     return Progress(done, failed, waiting, sum(backlog.most_rows_to_come for backlog in backlogs))

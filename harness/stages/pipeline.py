@@ -99,6 +99,11 @@ class Pipeline:
         self.artifacts.label(meshes, trial.source.name)
         return meshes
 
+    def partners(self, subject: Subject, mix: Condition) -> list[Subject]:
+        """The objects in a `shape` mix."""
+        names = self._need(NameContributors(subject, self._truth_recipe(subject.dataset, mix.name))).record["names"]
+        return [self.subject(subject.dataset, name, subject.shot.view) for name in names]
+
     def stages_after(self, stage: Stage, source: Source) -> Iterator[tuple[type[Stage], str | None]]:
         """What a row that lacks `stage` may go on to need, with its server. That cannot be looked up yet."""
         if stage.phase < Phase.MESH:
@@ -155,10 +160,8 @@ class Pipeline:
     def _contributors(self, trial: Trial) -> Iterator[Reference]:
         if not trial.condition.changes_shape:
             return
-        subject = trial.subject
-        recipe = self._truth_recipe(subject.dataset, trial.condition.name)
-        for name in self._need(NameContributors(subject, recipe)).record["names"]:
-            partner = self.subject(subject.dataset, name, subject.shot.view)
+        for partner in self.partners(trial.subject, trial.condition):
+            name = partner.shot.source.name
             control = trial._replace(subject=partner, condition=self._original, batch=())
             try:
                 yield Reference(name, OK, self._scores(control, self.meshes(control), partner).record["values"])

@@ -12,7 +12,7 @@ from cuescope.base.digest import digest_of
 from cuescope.harness import clients
 from cuescope.harness.clients.live import GenerateFunction, LiveEndpoint
 from cuescope.harness.lock import LockedModel
-from cuescope.harness.rows import PENDING, RowFailedError
+from cuescope.harness.rows import RowFailedError, RowPendingError
 from cuescope.harness.stages.meshes import FuseTruth, Generate, ImportMesh
 from cuescope.harness.stages.stage import Artifact, Stage
 from cuescope.harness.store.renewals import Renewals
@@ -135,10 +135,9 @@ class Answers(Source):
             return ImportMesh(self._paths[name], self._digests[name], self._plan.scoring.uses_colour)
         if name in self._given:
             raise RowFailedError("model_error", f"the folder holds no mesh for the input {name}.png")
-        raise RowFailedError(
-            PENDING,
+        raise RowPendingError(
             "nothing shows that the model was given this image. Run `harness export` and answer its new images, "
-            "or name the folder that was exported under `inputs:`",
+            "or name the folder that was exported under `inputs:`"
         )
 
     def strays(self) -> list[Path]:

@@ -31,8 +31,8 @@ class Renewals:
         for note, token in self._unfinished.values():
             self._index.set_note(note, [token, self._user])
 
-    def end(self, but: Collection[str] = ()) -> None:
-        """After this, `--fresh` starts anew."""
+    def end(self, names: Collection[str]) -> None:
+        """After this, `--fresh` starts these models anew."""
         for name, (note, token) in self._unfinished.items():
-            if name not in but and self._index.note(note) == [token, self._user]:
+            if name in names and self._index.note(note) == [token, self._user]:
                 self._index.set_note(note, [token, None])

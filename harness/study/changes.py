@@ -14,6 +14,7 @@ from cuescope.harness.statistics.display import counted
 Kind = Literal["model", "fresh", "anonymous", "input", "scores", "removed", "cache"]
 _MOST_NAMED = 5
 _FOLDERS = ("lighting", "textures", "styles")
+_SCORE_VERSIONS = "versions.scores."
 _EVERY_ROW = pl.lit(True)
 
 
@@ -82,8 +83,12 @@ def _candidates(old: Lock, new: Lock) -> Iterator[tuple[Change, pl.Expr]]:
         if key in _FOLDERS and then != now:
             yield Change("input", key, _differing(then or {}, now)), _EVERY_ROW
         elif key not in ("views", "seeds") and then != now:
-            kind: Kind = "scores" if key == "scoring" else "input"
-            yield Change(kind, key, differences({key: then}, {key: now})), _EVERY_ROW
+            causes = differences({key: then}, {key: now})
+            if all(cause.startswith(_SCORE_VERSIONS) for cause in causes):
+                groups = [cause.removeprefix(_SCORE_VERSIONS).partition(":")[0] for cause in causes]
+                yield Change("scores", "the code of scores", groups), _EVERY_ROW
+            else:
+                yield Change("scores" if key == "scoring" else "input", key, causes), _EVERY_ROW
     yield from _object_changes(old, new)
     columns = [{each.name: each for each in lock.columns} for lock in (old, new)]
     if groups := sorted({(columns[0] | columns[1])[name].group for name in _differing(*columns)}):

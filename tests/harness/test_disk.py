@@ -48,12 +48,12 @@ def test_pruning_has_a_dry_run_and_picks_a_model(tmp_path):
     lab = Workbench(tmp_path)
     lab.edit(models=[*lab.study["models"], "inflate"])
     results = harness.run(lab.file, lab.out).results
-    assert "inflate (4), mine (4)" in lab.command("cache")
+    assert "inflate (7), mine (7)" in lab.command("cache")  # each has three samples for the check
     assert "nearest is 'mine'" in lab.command("cache", "prune", "--model", "mien", status=2)
-    assert "4 results stay" in lab.command("cache", "prune", "--model", "mine")
+    assert "7 results stay" in lab.command("cache", "prune", "--model", "mine")
 
     planned = lab.command("cache", "prune", "--model", "mine", "--unused", 0, "--dry-run")
-    assert "Would remove 4 results" in planned
+    assert "Would remove 7 results" in planned
     assert "Would remove" in lab.command("cache", "prune", "--unused", 0, "--dry-run")
     assert all(meshes_in_cache(lab, results))
     assert lab.command("cache", "prune", "--model", "mine", "--unused", 0) == planned.replace("Would remove", "Removed")

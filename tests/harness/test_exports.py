@@ -61,6 +61,15 @@ def test_a_cue_that_was_never_exported_is_pending_until_it_is_answered():
     assert statuses(harness.run(grown, "out"))["continuity/4"] == ["model_error", "ok"]
 
 
+def test_the_partners_of_a_shape_mix_are_exported_too():
+    study = STUDY | {"objects": [{"procedural": 6, "limit": 2}], "cues": ["shape/left_right"]}
+    made = harness.export(study, "inputs").made
+    answer()
+    run = harness.run(study, "out")
+    assert made == 2 + run.contributors["partner"].n_unique() > 4
+    assert (set(run.results["status"]), set(run.contributors["status"]), len(run.strays)) == ({"ok"}, {"ok"}, 0)
+
+
 def test_a_larger_export_for_another_model_brings_no_blame():
     grown = STUDY | {"cues": ["silhouette/strong", "continuity/4"]}
     harness.export(grown, "a larger one")

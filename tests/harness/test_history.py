@@ -11,7 +11,7 @@ from cuescope import harness
 from cuescope.harness.results import earlier_runs, open_run
 from cuescope.harness.store import index
 from cuescope.harness.store.libraries import installed_versions
-from cuescope.scene.errors import InputError
+from cuescope.scene.errors import InputError, PrerequisiteError
 from support.models import faulty, mesh_events, rogue_server
 from support.workbench import Workbench, stored_tables
 
@@ -177,6 +177,19 @@ def test_fresh_makes_one_models_meshes_again_and_resumes_without_mixing(tmp_path
     assert run(lab, fresh=["mine"]).work.filter(stage="generate").select("server", "items").rows() == [("mine", 8)]
     together = open_run(lab.out).lock.models[0].version, open_run(second.earlier[0]).lock.models[0].version
     assert len(set(together)) == 2
+
+
+def test_a_stopped_fresh_run_is_not_continued_with_another_model(tmp_path, monkeypatch):
+    lab = Workbench(tmp_path, objects=[{"procedural": 4}])
+    run(lab)
+    monkeypatch.setenv("UNSEEN", "3")
+    assert lab.watched(lab.cache / "store-1" / "blobs", 11, "--fresh", "mine").returncode < 0
+    monkeypatch.setenv("UNSEEN", "0.3")
+    with pytest.raises(PrerequisiteError, match="--fresh mine"):
+        run(lab, fresh="mine")
+    results = run(lab, fresh="mine").results
+    monkeypatch.setenv("CUESCOPE_CACHE", str(tmp_path / "empty"))
+    assert harness.run(lab.file, "anew").results.equals(results)
 
 
 def test_a_moved_lock_file_finds_relative_paths_beside_itself(tmp_path):

@@ -32,7 +32,7 @@ def show(context: typer.Context) -> None:
     typer.echo(store_folder())
     Console().print(table)
     if models:
-        typer.echo(f"\nMeshes by model: {', '.join(f'{name} ({len(models[name]):,})' for name in sorted(models))}")
+        typer.echo(f"\nResults by model: {', '.join(f'{name} ({len(models[name]):,})' for name in sorted(models))}")
     if others := other_folders():
         typer.echo("\nBeside it, and safe to delete while no study runs:")
         for folder, size in others.items():
