@@ -45,6 +45,7 @@ class LockedColumn(BaseModel):
     low: float | None = None  # the score's range; None leaves an end open
     high: float | None = None
     decimals: int = 3
+    code: str | None = None  # a plug-in's version and the hash of its code; `settings` has the versions of our own
 
     @model_validator(mode="before")
     @classmethod
@@ -89,6 +90,12 @@ class Lock(BaseModel):
 
     def as_yaml(self) -> bytes:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True).encode()
+
+
+def plugin_code(lock: Lock, other: Lock) -> dict[str, str]:
+    """Of each group of scores whose code both locks record."""
+    shared = {column.group for column in other.columns if column.code}
+    return {column.group: column.code for column in lock.columns if column.code and column.group in shared}
 
 
 def protocol_hash(settings: dict[str, Any], datasets: list[LockedDataset]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from cuescope.base.digest import digest_of
-from cuescope.harness.lock import Lock, LockedCondition, LockedDataset, LockedModel, differences
+from cuescope.harness.lock import Lock, LockedCondition, LockedDataset, LockedModel, differences, plugin_code
 from cuescope.harness.results import KEYS, Run, open_run
 from cuescope.harness.rows import OK, PENDING
 from cuescope.harness.statistics.display import counted
@@ -117,6 +117,7 @@ def _comparable(lock: Lock, other: Lock) -> dict[str, Any]:
     )
     return lock.settings | {
         "protocol": lock.protocol,
+        "scores": plugin_code(lock, other),
         "condition": {each.name: each.steps for each in lock.conditions if each.name in conditions},
         "editor": {
             each.name: [*each.version, each.options] for each in lock.editors if each.identity and each.name in editors

@@ -90,8 +90,8 @@ def _candidates(old: Lock, new: Lock) -> Iterator[tuple[Change, pl.Expr]]:
             else:
                 yield Change("scores" if key == "scoring" else "input", key, causes), _EVERY_ROW
     yield from _object_changes(old, new)
-    columns = [{each.name: each for each in lock.columns} for lock in (old, new)]
-    if groups := sorted({(columns[0] | columns[1])[name].group for name in _differing(*columns)}):
+    columns = [{each.name: (each.group, each.code) for each in lock.columns} for lock in (old, new)]
+    if groups := sorted({(columns[0] | columns[1])[name][0] for name in _differing(*columns)}):
         yield Change("scores", "metrics", groups), _EVERY_ROW
     for key, before, after in (
         ("model", old.models, new.models),

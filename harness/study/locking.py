@@ -11,6 +11,7 @@ from cuescope.harness.lock import (
     LockedDataset,
     LockedModel,
     differences,
+    plugin_code,
     protocol_hash,
     read_lock,
 )
@@ -45,13 +46,16 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
         )
         for condition in plan.conditions
     ]
+    columns = [LockedColumn.model_validate(column, from_attributes=True) for column in plan.columns]
+    for column in columns:
+        column.code = None if column.group in BUILT_IN else str(find_group(column.group).version)
     lock = Lock(
         protocol_hash=protocol_hash(settings, datasets),
         study_file=str(plan.document.path.resolve()),
         settings=settings,
         datasets=datasets,
         conditions=conditions,
-        columns=[LockedColumn.model_validate(column, from_attributes=True) for column in plan.columns],
+        columns=columns,
         models=models,
         editors=editors,
         study=plan.study.as_written(),
@@ -61,7 +65,7 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
 
 
 def check_repeat(then: Lock, now: Lock) -> None:
-    if found := differences(_pinned(then), _pinned(now)):
+    if found := differences(_pinned(then, now), _pinned(now, then)):
         shown = "\n  ".join(found[:_MOST_DIFFERENCES_SHOWN])
         raise InputError(f"the run cannot be repeated exactly. These have changed (then, now):\n  {shown}")
 
@@ -121,9 +125,10 @@ def _settings(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _pinned(lock: Lock) -> dict[str, Any]:
+def _pinned(lock: Lock, other: Lock) -> dict[str, Any]:
     return {
         "settings": lock.settings,
+        "scores": plugin_code(lock, other),
         "objects": {
             dataset.name: dataset.objects | {"(the whole data set)": dataset.pool} for dataset in lock.datasets
         },

@@ -1,6 +1,7 @@
 """Scoring plug-ins that are edited or never end, meshes that are slow to score, and workers that must fit."""
 
 import json
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -61,7 +62,8 @@ def test_an_edited_score_plug_in_is_scored_again_and_nothing_is_generated(site, 
     lab.run()
     assert (lab.results["mine"].to_list(), lab.work["generate"]) == ([20] * 3, 1)
     (site / "my_helper.py").write_text("def value(pair): return 0.5")
-    lab.run()
+    assert re.search(r"metrics changed \(\w+\): 3 rows will be scored again", lab.run())
+    assert "do not compare" in lab.command("report", lab.out / "earlier" / "2", lab.out, "--out", "both", status=2)
     assert (lab.results["mine"].to_list(), set(lab.work)) == ([10] * 3, {"score"})
 
 
