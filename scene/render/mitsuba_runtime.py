@@ -1,6 +1,7 @@
 """Mitsuba, set to the variant that needs neither LLVM nor a GPU."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,9 +54,8 @@ def second_thread() -> Iterator[None]:
 
 def read_radiance(data: bytes) -> NDArray[np.float32]:
     """Linear RGB from an HDR or EXR file."""
-    stream = mitsuba.MemoryStream(len(data))
-    stream.write(data)
-    stream.seek(0)
-    with second_thread():
-        bitmap = mitsuba.Bitmap(stream)
+    with tempfile.NamedTemporaryFile() as copy, second_thread():  # from memory, a damaged image aborts the process
+        copy.write(data)
+        copy.flush()
+        bitmap = mitsuba.Bitmap(copy.name)
     return np.array(bitmap.convert(mitsuba.Bitmap.PixelFormat.RGB, mitsuba.Struct.Type.Float32, srgb_gamma=False))
