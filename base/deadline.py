@@ -36,6 +36,11 @@ def deadline(seconds: float) -> Iterator[None]:
         resume()
 
 
+def seconds_left() -> float:
+    """Of processor time; 0 without a deadline."""
+    return signal.getitimer(signal.ITIMER_PROF)[0]
+
+
 def pause() -> None:
     if _slowness:
         _paused.append(_set([0, 0]))

@@ -8,12 +8,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
+from cuescope.scene.errors import PrerequisiteError
+
 _HEX_DIGITS = 32
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 _looks: ContextVar[dict[Hashable, object] | None] = ContextVar("looks", default=None)
 
 
-class FileChangedError(RuntimeError):
+class FileChangedError(PrerequisiteError):
     """A file is no longer what its hash in a cache key stands for. Its argument names the file. No row fails."""
 
     def __str__(self) -> str:

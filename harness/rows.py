@@ -59,12 +59,12 @@ def blaming(status: str, bad_mesh: str | None = None) -> Iterator[None]:
 
 def as_failure(error: Exception, status: str, bad_mesh: str | None = None) -> RowFailedError:
     """Raises, in place of returning, what is a failure already or is no fault of this row."""
+    if isinstance(error, FileChangedError):
+        return RowFailedError(PENDING, str(error))
     if isinstance(error, RowFailedError | StorageError | PrerequisiteError):
         raise error
     if isinstance(error, ImportError):  # every row would fail alike
         raise PrerequisiteError(f"a worker cannot import a package: {error}") from error
-    if isinstance(error, FileChangedError):
-        return RowFailedError(PENDING, str(error))
     if isinstance(error, MemoryError):
         return RowFailedError("score_error", "the worker ran out of memory")
     if isinstance(error, InputError):

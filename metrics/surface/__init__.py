@@ -1,11 +1,11 @@
 """A mesh made ready for measuring: in the unit sphere, with samples of its outer surface and trees to search."""
 
-import time
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cuescope.base.deadline import seconds_left
 from cuescope.metrics.align.rotations import affine
 from cuescope.metrics.surface.sampling import (
     SurfaceSamples,
@@ -43,7 +43,7 @@ class Surface:
         self._order = face_order(Mesh(vertices, mesh.faces))
         self.mesh = Mesh(vertices, mesh.faces.take(self._order, axis=0))
         self.count, self.seed, self.remove_inner = points, seed, remove_inner
-        self.sampling_seconds = 0.0
+        self.sampling_seconds = 0.0  # as a deadline counts them
 
     @property
     def to_unit(self) -> Floats:
@@ -100,9 +100,9 @@ class Surface:
 
     @cached_property
     def _own(self) -> tuple[SurfaceSamples, Tree]:
-        start = time.process_time()
+        before = seconds_left()
         own = self.sampled(self.seed)
-        self.sampling_seconds = time.process_time() - start
+        self.sampling_seconds = max(0, before - seconds_left())
         return own
 
     @property

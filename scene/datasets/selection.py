@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from cuescope.base.digest import Asset, FileChangedError, as_planned, digest_of
+from cuescope.base.digest import Asset, as_planned, digest_of
 from cuescope.base.storage import cache_folder, write_atomically
 from cuescope.base.text import read_text
 from cuescope.scene.colour import LINEAR_OF_BYTE
@@ -214,8 +214,6 @@ def _is_trivial_object(source: ObjectSource) -> bool:
             trivial = is_trivial(source.shape(colour=False))
     except MeshError:
         return False  # it stays, to be reported as a failed row
-    except FileChangedError as error:
-        raise InputError(str(error)) from error
     write_atomically(memory, b"trivial" if trivial else b"kept")
     return trivial
 

@@ -114,7 +114,7 @@ def test_only_perspective_changes_the_camera():
             {"cue": "continuity", "cell": 2.5},
             "got a number with a fractional part, not 2.5",
         ),
-        ({"cue": "continuity", "cell": list(range(2, 999))}, "the most from one entry"),
+        ({"cue": "continuity", "cell": list(range(2, 1003))}, "the most from one entry"),
         ({"cue": "perspective", "fov": 3}, "takes no parameters"),
         ("repeat + occlusion", "cannot be combined"),
         ("occlusion/weak + occlusion/strong", "both are occlusion cues"),

@@ -8,6 +8,7 @@ import pytest
 import trimesh
 from pydantic import ValidationError
 
+from cuescope.base.digest import FileChangedError
 from cuescope.scene.colour import to_srgb_bytes
 from cuescope.scene.datasets import PROCEDURAL_KINDS, DatasetEntry, open_dataset
 from cuescope.scene.datasets.selection import is_trivial
@@ -103,7 +104,7 @@ def test_the_digest_follows_contents_and_not_place_or_time(tmp_path, monkeypatch
         path.write_bytes(path.read_bytes().replace(b" ", b"\t"))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert opened(folder=folder).pool[0].digest != source.digest
-    with pytest.raises(InputError, match="changed since the study began"):
+    with pytest.raises(FileChangedError, match="changed or gone since the study began"):
         pickle.loads(pickle.dumps(source)).load()
 
 

@@ -13,8 +13,10 @@ import psutil
 import pytest
 import trimesh
 
+from cuescope.harness import run as run_study
 from cuescope.harness.engine.workers import WorkerCrashedError, local_workers
 from cuescope.scene.images import decode_image
+from cuescope.server import TemporaryError
 from support.command import HARNESS
 from support.models import (
     copy_of_faulty,
@@ -27,7 +29,7 @@ from support.models import (
     wait_until,
 )
 from support.needs import lacking
-from support.studies import Lab, count_lines
+from support.studies import SMALL, Lab, count_lines
 
 ROWS = 6 * 3
 BOX = trimesh.creation.box().export(file_type="glb")
@@ -93,6 +95,19 @@ def test_a_temporary_failure_leaves_its_row_pending_and_the_others_go_on(tmp_pat
     assert lab.statuses("faulty") == {"ok": ROWS - 1, "pending": 1}
     lab.run()
     assert lab.results.equals(unbroken.results)
+
+
+def test_a_python_function_is_called_again_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUESCOPE_CACHE", str(tmp_path / "cache"))
+    errors = [TemporaryError("busy"), MemoryError(), TemporaryError("busy")]
+
+    def generate(image, seed, options):
+        if errors:
+            raise errors.pop()
+        return BOX
+
+    study = SMALL | {"objects": [{"procedural": 1}], "cues": [], "models": []}
+    assert run_study(study, tmp_path / "out", models={"mine": generate}, workers=1).results["status"].item() == "ok"
 
 
 def test_an_endless_reply_is_cut_off_and_a_server_without_identity_is_asked_again(tmp_path):

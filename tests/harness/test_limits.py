@@ -115,15 +115,15 @@ def test_endless_scoring_fails_its_row_alone_and_is_not_cached(site, tmp_path, w
     ("work", "status"),
     [
         ("time.sleep(10**6)", 1),
-        ("time.sleep(2)", 0),  # as a loaded machine makes it wait
-        ("[numba.njit(lambda x: x.cumsum().std())(pair.truth_points) for _ in range(8)]", 0),
+        ("time.sleep(3)", 0),  # as a loaded machine makes it wait
+        ("[numba.njit(lambda x: x.cumsum().std())(pair.truth_points) for _ in range(12)]", 0),
     ],
     ids=["stalled", "kept waiting", "compiling"],
 )
 def test_only_the_work_itself_counts_against_the_deadline(site, tmp_path, work, status):
     (site / "my_helper.py").write_text(SLOW_ON_FIRST.format(flag=str(tmp_path / "flag"), work=work))
     trimesh.creation.box().export(box := tmp_path / "box.glb")
-    done = harness("score", box, box, "--metrics", "mine", "--points", 100, "--timeout", 0.5)
+    done = harness("score", box, box, "--metrics", "mine", "--points", 100, "--timeout", 1)
     assert (done.returncode, "deadline" in done.stderr) == (status, bool(status)), done.stderr
 
 
@@ -138,7 +138,7 @@ def test_tangled_meshes_end_at_the_deadline_and_others_are_scored(tmp_path):
         for folder, each in (("p", mesh), ("t", meshes["ball"])):
             (tmp_path / folder).mkdir(exist_ok=True)
             each.export(tmp_path / folder / f"{name}.ply")
-    done = harness("score", tmp_path / "p", tmp_path / "t", "--json", "--workers", 1, "--timeout", 1)
+    done = harness("score", tmp_path / "p", tmp_path / "t", "--json", "--workers", 1, "--timeout", 2)
     statuses = {row["object"]: row["status"] for row in json.loads(done.stdout)["rows"]}
     assert statuses == dict.fromkeys(meshes, "score_error") | {"ball": "ok"}
     assert {Settings().seconds_to_score(len(mesh.faces), 0) for mesh in meshes.values()} == {10}

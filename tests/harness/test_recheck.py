@@ -1,10 +1,15 @@
 """Planted models behind real servers, which change or jitter while their identity stays."""
 
+import asyncio
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import trimesh
 
 from cuescope import harness
+from cuescope.harness.engine.recheck import SAMPLES, Recheck, _Sample
+from cuescope.harness.stages.stage import Product
 from cuescope.harness.store.cache import open_store_alone
 from cuescope.proto import model_pb2 as pb
 from cuescope.scene.errors import PrerequisiteError
@@ -113,3 +118,38 @@ def test_an_editor_is_checked_too(run, jitter):
         editor.grey = 120
         with pytest.raises(PrerequisiteError, match="--fresh filter"):
             run(**study, objects=[{"procedural": 5}])
+
+
+def share_stopped(draw, change, trials=1000):
+    """Of simulated models whose answer is one number, in units of the least difference that counts."""
+    rng, request = np.random.default_rng(0), SimpleNamespace(sketch=None)
+
+    def answer(shift):
+        return Product(files={"number": np.float64(draw(rng) + shift).tobytes()})
+
+    async def send(*_):
+        return answer(change)
+
+    async def sketch(_, product):
+        return [np.frombuffer(product.files["number"])]
+
+    async def stops():
+        check = Recheck(None, None, send, sketch)
+        return [await check._has_changed([_Sample(request, answer(0)) for _ in range(SAMPLES)]) for _ in range(trials)]
+
+    return np.mean(asyncio.run(stops()))
+
+
+@pytest.mark.parametrize(
+    ("draw", "change", "low", "high"),
+    [
+        (lambda rng: rng.normal(0, 20), 0, 0, 0.001),
+        (lambda rng: rng.normal(0, 0.5), 0, 0, 0.002),
+        (lambda rng: rng.normal(0, 5) + 100 * (rng.random() < 0.15), 0, 0, 0.002),
+        (lambda rng: rng.normal(0, 20), 200, 0.95, 1),
+        (lambda rng: 0, 1.1, 1, 1),
+    ],
+    ids=["noisy", "noise near the least difference", "a rare other answer", "changed by ten deviations", "steady"],
+)
+def test_how_often_simulated_models_are_stopped(draw, change, low, high):
+    assert low <= share_stopped(draw, change) <= high

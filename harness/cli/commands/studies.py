@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file.", show_default=False)]
 WorkerCount = Annotated[
-    int | None, typer.Option(min=1, help="Processes that render and score.", show_default="one per core, up to 16")
+    int | None,
+    typer.Option(min=1, help="Processes that render and score.", show_default="one per core, up to 16, if they fit"),
 ]
 SchedulerAddress = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Render and score on this Dask cluster.")]
 
