@@ -27,9 +27,20 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 class DescribeRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    SINCE_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
+    since: builtins.str
+    """An identity that was described earlier, for Description.changes."""
+    @property
+    def parts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Names from an earlier Description.parts, which the server should state again if it can."""
     def __init__(
         self,
+        *,
+        since: builtins.str = ...,
+        parts: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["parts", b"parts", "since", b"since"]) -> None: ...
 
 global___DescribeRequest = DescribeRequest
 
@@ -69,6 +80,22 @@ class Description(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing_extensions.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing_extensions.final
+    class PartsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing_extensions.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     NAME_FIELD_NUMBER: builtins.int
     KIND_FIELD_NUMBER: builtins.int
     FAMILY_FIELD_NUMBER: builtins.int
@@ -83,6 +110,8 @@ class Description(google.protobuf.message.Message):
     LOAD_TIMEOUT_SECONDS_FIELD_NUMBER: builtins.int
     VIEW_ALIGNED_FIELD_NUMBER: builtins.int
     GALLERY_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
+    CHANGES_FIELD_NUMBER: builtins.int
     name: builtins.str
     kind: builtins.str
     """"generator" or "editor"."""
@@ -93,7 +122,7 @@ class Description(google.protobuf.message.Message):
     weights_revision: builtins.str
     licence: builtins.str
     identity: builtins.str
-    """A hash of the adapter and weight files as they are now. If empty, results are not reused across runs."""
+    """Stands for the model's code and files as they are now. If empty, results are not reused across runs."""
     gpu: builtins.str
     """Empty for a model that needs no GPU. Else a name, such as its UUID, that servers on one GPU share."""
     gpu_memory_gb: builtins.float
@@ -107,6 +136,14 @@ class Description(google.protobuf.message.Message):
     @property
     def gallery(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """For a model that answers from a gallery: each object's name, and the hash of its files."""
+    @property
+    def parts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Hashes or versions of what the model is known to use, by name. Two machines may give one model different
+        identities, but they agree on every part that both state. If empty, only the identity tells models apart.
+        """
+    @property
+    def changes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Names of what has changed since DescribeRequest.since, if the server knows that identity."""
     def __init__(
         self,
         *,
@@ -124,8 +161,10 @@ class Description(google.protobuf.message.Message):
         load_timeout_seconds: builtins.float = ...,
         view_aligned: builtins.bool = ...,
         gallery: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        parts: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        changes: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing_extensions.Literal["family", b"family", "gallery", b"gallery", "gpu", b"gpu", "gpu_memory_gb", b"gpu_memory_gb", "identity", b"identity", "kind", b"kind", "licence", b"licence", "load_timeout_seconds", b"load_timeout_seconds", "name", b"name", "options_json", b"options_json", "timeout_seconds", b"timeout_seconds", "versions", b"versions", "view_aligned", b"view_aligned", "weights_revision", b"weights_revision"]) -> None: ...
+    def ClearField(self, field_name: typing_extensions.Literal["changes", b"changes", "family", b"family", "gallery", b"gallery", "gpu", b"gpu", "gpu_memory_gb", b"gpu_memory_gb", "identity", b"identity", "kind", b"kind", "licence", b"licence", "load_timeout_seconds", b"load_timeout_seconds", "name", b"name", "options_json", b"options_json", "parts", b"parts", "timeout_seconds", b"timeout_seconds", "versions", b"versions", "view_aligned", b"view_aligned", "weights_revision", b"weights_revision"]) -> None: ...
 
 global___Description = Description
 

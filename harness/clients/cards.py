@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from cuescope.base.text import read_text
 from cuescope.base.validation import validating
+from cuescope.proto.dialect import parse_card
 from cuescope.scene.errors import InputError
 
 CARD_FILE = "model.yaml"
@@ -56,9 +57,10 @@ class Card(_Strict):
     licence_limits: tuple[str, ...] = ()  # sentences, shown before a build or a download
     upstream: Upstream | None = None
     weights: tuple[HubWeights, ...] = ()
-    watch: tuple[str, ...] = ()  # files and folders elsewhere that belong to its identity
-    watch_packages: bool = True  # so do the names and versions of the packages in its environment
-    ignore: tuple[str, ...] = ()  # patterns of names in its folder that do not
+    watch: tuple[str, ...] = ()  # files and folders that belong to its identity, though it is not seen to read them
+    watch_packages: bool = True  # the installed packages that it imports do
+    watch_native: bool = True  # its system calls are watched, where Linux allows that
+    ignore: tuple[str, ...] = ()  # patterns of what is neither in its identity nor in its image
     folder: Path = Field(exclude=True)  # where the card was read
 
     @property
@@ -90,7 +92,7 @@ def read_card(folder: Path) -> Card:
     if not (path.is_file() and (folder / "model.py").is_file()):
         raise InputError(f"{folder} is not a model's folder, with {CARD_FILE} and model.py. See `harness new-model`.")
     try:
-        fields = yaml.safe_load(read_text(path))
+        fields = parse_card(read_text(path))
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(fields, dict) or "folder" in fields:

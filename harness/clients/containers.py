@@ -63,6 +63,7 @@ class _ContainerServer(ChildServer):
     def __init__(self, name: str, log: Path, image_id: str, inputs: Mapping[str, Path], gpu: str | None) -> None:
         volume = os.environ.get("CUESCOPE_WEIGHTS_VOLUME") or "cuescope-weights"
         settings = {"HOST": "0.0.0.0", "ALLOW_INSECURE": "1", "ATTACHED": "1"}  # the port is published on loopback
+        settings["RECORDS"] = "/weights/cuescope/identities"
         command = ["docker", "run", "--rm", "--interactive", "--init", f"--publish=127.0.0.1::{_PORT}/tcp"]
         command += ["--shm-size=2g", f"--label=cuescope.harness={os.getpid()}", f"--volume={volume}:/weights"]
         for role, path in inputs.items():

@@ -7,10 +7,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_serializer,
+    model_validator,
+)
 
 from cuescope.base.validation import validating
 from cuescope.harness.clients.cards import Card, known_models, read_card
+from cuescope.proto.secrets import hidden, restored
 from cuescope.scene.errors import InputError, unknown
 
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):(\d{1,5})")
@@ -76,6 +86,19 @@ class ModelEntry(BaseModel):
                 raise ValueError(f"`{key}` names the same one twice")
         return self
 
+    @field_serializer("options", when_used="json")
+    def _stored_options(self, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        return hidden(options)
+
+    def with_secrets(self) -> Self:
+        """With the options that a lock file left out."""
+        try:
+            options = restored(self.options)
+        except LookupError as error:
+            raise InputError(f"{self.name}: {error}") from error
+        hidden(options)  # so that they are known in errors and logs
+        return self.model_copy(update={"options": options})
+
     def card(self) -> Card | None:
         """The model.yaml of a known model or a folder. An address or an image has none here."""
         if self.address or self.image:
@@ -115,7 +138,7 @@ def check_options(name: str, options: Mapping[str, Any], defaults: Mapping[str, 
             raise InputError(f"{name}: {unknown('option', key, defaults)}{'' if defaults else ' It takes none.'}")
         default = defaults[key]
         if None not in (value, default) and _sort(value) != _sort(default):
-            shown, example = json.dumps(value), json.dumps(default)
+            shown, example = (json.dumps(hidden({key: each})[key]) for each in (value, default))
             raise InputError(f"{name}: option {key!r} must be {_sort(default)}, such as {example}, not {shown}.")
 
 

@@ -9,14 +9,18 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import yaml
 
-from cuescope.harness.clients.cards import Card, package_folder
+from cuescope.base.text import read_text
+from cuescope.harness.clients.cards import CARD_FILE, Card, package_folder
 from cuescope.harness.clients.launcher import output_of
+from cuescope.proto.dialect import parse_card
+from cuescope.proto.secrets import hidden, is_secret_file
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -67,11 +71,18 @@ def image_id(image: str) -> str | None:
     return None
 
 
+def image_settings(image: str) -> list[object]:
+    """What an image gives its model besides files."""
+    with docker_engine() as engine:
+        return [engine.inspect_image(image)["Config"].get(key) for key in ("Env", "Entrypoint", "Cmd")]
+    return [image]
+
+
 def card_in_image(image: str) -> Card | None:
     """None for an image that was not built from a model's folder."""
     text = output_of("docker", "run", "--rm", "--network=none", "--entrypoint=cat", image, "/opt/model/model.yaml")
     try:
-        return Card(**yaml.safe_load(text), folder=Path("/opt/model")) if text else None
+        return Card(**parse_card(text), folder=Path("/opt/model")) if text else None
     except (yaml.YAMLError, ValueError, TypeError):
         return None
 
@@ -85,6 +96,9 @@ def build_image(card: Card, output: IO[Any], tag: str | None = None) -> str:
         "BASE": os.environ.get("CUESCOPE_GPU_BASE" if card.gpu else "CUESCOPE_BASE"),
         "TORCH_CUDA_ARCH_LIST": os.environ.get("TORCH_CUDA_ARCH_LIST") if card.gpu else None,
     }
+    replaced = None
+    with suppress(PrerequisiteError):
+        replaced = image_id(tag or card.image)
     with tempfile.TemporaryDirectory(prefix="cuescope-build-") as scratch:
         context, id_file = Path(scratch, "context"), Path(scratch, "id")
         command = ["docker", "build", f"--tag={tag or card.image}", f"--iidfile={id_file}", "--force-rm"]
@@ -95,7 +109,12 @@ def build_image(card: Card, output: IO[Any], tag: str | None = None) -> str:
         if subprocess.call(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment):
             place = "the output above" if output.name == "<stderr>" else output.name
             raise PrerequisiteError(f"The image of {card.name} could not be built: see {place}.")
-        return id_file.read_text().strip()
+        built = id_file.read_text().strip()
+    if replaced and replaced != built:
+        with suppress(PrerequisiteError), docker_engine() as engine:  # it refuses while a container uses the image
+            if not engine.inspect_image(replaced)["RepoTags"]:
+                engine.remove_image(replaced)
+    return built
 
 
 def _copy_context(card: Card, context: Path) -> Path:
@@ -109,13 +128,22 @@ def _copy_context(card: Card, context: Path) -> Path:
     }
 
     def left_out(folder: str, names: list[str]) -> set[str]:
-        """Hidden files may hold tokens, which must stay out of layers."""
-        marks = ("pyvenv.cfg", "conda-meta", "study.lock.yaml")
+        """Secrets must stay out of layers, and hidden files may hold some."""
+        marks = ("pyvenv.cfg", "conda-meta", "study.lock.yaml", "inputs.csv")
         foreign = {name for name in names if any(Path(folder, name, mark).exists() for mark in marks)}
+        foreign |= {name for name in names if is_secret_file(Path(folder, name))}
+        if Path(folder).is_relative_to(card.folder):
+            needed = ("Dockerfile", "requirements.txt", "model.py", CARD_FILE)
+            foreign |= {
+                name for name in names if name not in needed and any(fnmatch(name, each) for each in card.ignore)
+            }
         return foreign | shutil.ignore_patterns(".*", "__pycache__", "runs", "study*.yaml", "*.log")(folder, names)
 
     for target, source in sources.items():
         shutil.copytree(source, target, ignore=left_out, ignore_dangling_symlinks=True)
+    if hidden(card.options) != card.options:
+        fields = parse_card(read_text(card.folder / CARD_FILE)) | {"options": hidden(card.options)}
+        (images / card.name / CARD_FILE).write_text(yaml.safe_dump(fields, sort_keys=False))
     for path in context.rglob("*"):  # whatever the umask was, and though a wheel may lose modes
         runnable = path.is_dir() or path.parent == images / "shared" or os.access(path, os.X_OK)
         path.chmod(0o755 if runnable and path.suffix != ".in" else 0o644)

@@ -16,6 +16,7 @@ from cuescope.harness.clients.cards import Card
 from cuescope.harness.clients.entry import ModelEntry
 from cuescope.harness.clients.replies import ServerUnavailable
 from cuescope.perturb.gallery import prepare_gallery
+from cuescope.proto.secrets import redact
 from cuescope.scene.errors import InputError, PrerequisiteError
 
 LISTENING = re.compile(r"^listening on (\S+)\n", re.MULTILINE)
@@ -207,4 +208,4 @@ def describe_status(status: int) -> str:
 
 
 def with_log(cause: str, log: str) -> str:
-    return "\n".join([f"{cause} Its log ends:", *(f"    {line}" for line in log.splitlines()[-LOG_LINES:])])
+    return "\n".join([f"{cause} Its log ends:", *(f"    {line}" for line in redact(log).splitlines()[-LOG_LINES:])])

@@ -45,6 +45,7 @@ def runtime_environment(gpu: str | None = None) -> dict[str, str]:
     """Ours, without settings that were meant for another server."""
     foreign = {f"CUESCOPE_{setting}" for setting in _SERVER_SETTINGS}
     ours = {name: value for name, value in os.environ.items() if name not in foreign}
+    ours["CUESCOPE_RECORDS"] = str(cache_folder() / "identities")
     return ours if gpu is None else ours | {"CUDA_VISIBLE_DEVICES": gpu, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -16,8 +17,11 @@ import grpc
 import yaml
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from cuescope.proto.secrets import remember_file
+from cuescope.server.facts import IN_IMAGE
 from cuescope.server.host import ModelHost
 from cuescope.server.listener import CannotListen, Listener
+from cuescope.server.revisions import with_revisions
 
 
 def _arguments() -> argparse.Namespace:
@@ -25,6 +29,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--check", action="store_true", help="exit with 0 if the server is healthy")
     parser.add_argument("--hash", action="store_true", help="print the hash of the folder, and exit")
+    parser.add_argument("--debug", type=Path, metavar="PNG", help="answer for this image at the terminal, and exit")
     parser.add_argument("--python", default=sys.executable, help="the interpreter for the model's process")
 
     def option(name: str, meaning: str, default: object = None, **settings: Any) -> None:
@@ -39,6 +44,9 @@ def _arguments() -> argparse.Namespace:
     option("port", "0 for any free one", 50051, type=int)
     option("weights", "a checkpoint file or folder", type=Path)
     option("gallery", "a folder written by `harness gallery`", type=Path)
+    cache = Path(os.environ.get("CUESCOPE_CACHE") or "~/.cache/cuescope").expanduser()
+    records = Path("/weights/cuescope") if IN_IMAGE else cache
+    option("records", "where to keep what the model has used", records / "identities", type=Path)
     option("certificate", "for TLS, in PEM", type=Path)
     option("key", "the certificate's key, in PEM", type=Path)
     option("token-file", "holds the token that clients must send", type=Path)
@@ -67,6 +75,17 @@ def _exit_when_input_closes() -> None:
     _exit()
 
 
+def _debug(model: ModelHost, python: str, image: Path) -> None:
+    """This process becomes the model's. The request is left beside the image."""
+    card = with_revisions(model.card())
+    request = {"image": image.read_bytes(), "seed": 0, "options": card.get("options") or {}}
+    if card.get("kind") == "editor":
+        request["reference"] = request["image"]
+    file = image.with_suffix(".request").absolute()
+    file.write_bytes(pickle.dumps((model.introduction(card), request), protocol=4))
+    os.execv(python, [python, str(Path(__file__).with_name("launch.py")), str(file)])
+
+
 def main() -> None:
     given = _arguments()
     listener = Listener(given.host, given.port, given.certificate, given.key, given.token_file, given.allow_insecure)
@@ -79,11 +98,15 @@ def main() -> None:
     if given.attached:
         threading.Thread(target=_exit_when_input_closes, daemon=True).start()
     inputs = {role: path.absolute() for role in ("weights", "gallery") if (path := getattr(given, role))}
-    model = ModelHost(given.folder.absolute(), given.python, inputs)
+    model = ModelHost(given.folder.absolute(), given.python, inputs, given.records.absolute())
+    if given.debug:
+        _debug(model, given.python, given.debug)
     if given.hash:
-        print(model.identity(model.card(), folder_only=True))
+        print(model.identity.of_folder(model.card()))
         return
     try:
+        if given.token_file:
+            remember_file(given.token_file)
         server, address = listener.start(model)
     except (CannotListen, OSError, yaml.YAMLError) as error:
         print(f"error: {error}", file=sys.stderr)

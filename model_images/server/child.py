@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
-import importlib.util
+import importlib
 import io
 import os
+import pickle
 import random
 import resource
 import sys
@@ -18,11 +20,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from cuescope.server import witness
 from cuescope.server.interface import DepthView, Result, Setup, TemporaryError
 from cuescope.server.mesh import InvalidMesh, Mesh, to_png
 from cuescope.server.pipe import Message, receive, send
 
-_ADAPTER_MODULE = "cuescope_adapter"  # upstreams have a `model` of their own
 _OUT_OF_MEMORY_SIGNS = ("out of memory", "outofmemory", "allocate memory", "alloc_failed", "bad_alloc")
 _LONGEST_MESSAGE = 2000
 
@@ -31,31 +33,58 @@ def main(descriptor: int) -> None:
     faulthandler.enable()
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
+    with contextlib.suppress(EOFError, ConnectionError):  # the server has gone
+        _serve(connection)
+    os._exit(0)  # the model's threads may never end
+
+
+def _serve(connection: Connection) -> None:
+    introduction = receive(connection)
     try:
-        model = _load(receive(connection))
+        is_traced = witness.begin(**introduction["witness"])
+        model = _load(introduction)
     except Exception as error:
-        traceback.print_exc()
-        send(connection, failure(error))
+        send(connection, _reported(error))
         return
-    send(connection, {})
+    send(connection, {"traced": is_traced})
     while True:
         request = receive(connection)
         try:
             answer = _answer(model, request)
         except Exception as error:
-            traceback.print_exc()
-            answer = failure(error)
+            answer = _reported(error)
+        witness.after_work()
         send(connection, answer)
+
+
+def debug(file: Path) -> None:
+    """Loads the model and answers one request at the terminal, where `breakpoint()` works and an error opens pdb."""
+    introduction, request = pickle.loads(file.read_bytes())
+    try:
+        answer = _answer(_load(introduction), request)
+    except Exception as error:
+        if type(error).__name__ != "BdbQuit":
+            traceback.print_exc()
+            importlib.import_module("pdb").post_mortem(error.__traceback__)
+        sys.exit(1)
+    print(f"It answered in {answer['usage']['seconds']:.3g} s.")
+
+
+def _reported(error: Exception) -> Message:
+    """Logs the traceback, from the author's first line on."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith((str(Path(__file__).parent), "<frozen")):
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
+    return failure(error)
 
 
 def _load(message: Message) -> Any:
     setup = Setup(card=message["card"], **{role: Path(path) for role, path in message["paths"].items()})
     sys.dont_write_bytecode = True  # an edit within the same second would be hidden by the old bytecode
-    sys.path.append(str(setup.folder))
-    spec = importlib.util.spec_from_file_location(_ADAPTER_MODULE, setup.folder / "model.py")
-    assert spec and spec.loader
-    module = sys.modules[_ADAPTER_MODULE] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    os.environ.update(PYTHONDONTWRITEBYTECODE="1", CUESCOPE_ADAPTER=str(setup.folder / "model.py"))
+    sys.path += [str(setup.folder), str(Path(__file__).with_name("adapter"))]
+    module = importlib.import_module("cuescope_adapter")
     method = "edit" if setup.card.get("kind") == "editor" else "generate"
     if not all(hasattr(getattr(module, "Model", None), name) for name in ("setup", method)):
         raise TypeError(f"model.py must define a class `Model` with the methods `setup` and `{method}`")

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import logging
-import sys
 import threading
 import time
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 import yaml
 
-from cuescope.server.identity import Identity, installed_packages
+from cuescope.proto.dialect import parse_card
+from cuescope.proto.secrets import hidden, is_secret_file, redact, remember_file, restored
+from cuescope.server.identity import Changed, Identity
 from cuescope.server.pipe import Message
 from cuescope.server.process import ModelProcess
+from cuescope.server.records import Record
 from cuescope.server.revisions import with_revisions
+from cuescope.server.usage import Usage
 
 DEFAULT_TIMEOUT, DEFAULT_LOAD_TIMEOUT = 600.0, 3600.0
 _POLL_SECONDS = 0.2
 _log = logging.getLogger("cuescope")
 
+T = TypeVar("T")
 Progress = Generator[None, None, Message]  # yields while it waits, and returns the answer
 
 
@@ -29,26 +34,30 @@ def _failed(kind: str, message: str) -> Message:
 
 
 class ModelHost:
-    def __init__(self, folder: Path, python: str, inputs: dict[str, Path]) -> None:
+    def __init__(self, folder: Path, python: str, inputs: dict[str, Path], records: Path) -> None:
         self.folder, self.inputs = folder, inputs
         self.on_loaded: Callable[[bool], None] = lambda loaded: None
         self._python = python
-        self._identities: dict[object, Identity] = {}
+        self.identity = Identity(folder, python, inputs, records)
+        self._hasher = ThreadPoolExecutor(1)
+        self._usage: Usage | None = None
+        self._is_traced = False
         self._turn = threading.Lock()
         self._process: ModelProcess | None = None
         self._loaded_identity = ""
 
     def card(self) -> dict[str, Any]:
         """Read each time, since it may be edited while the server runs."""
-        return dict(yaml.load((self.folder / "model.yaml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        card = dict(parse_card((self.folder / "model.yaml").read_bytes()))
+        hidden(card.get("options") or {})
+        return card
 
-    def identity(self, card: dict[str, Any], *, folder_only: bool = False) -> str:
-        watch, ignore = tuple(card.get("watch", ())), tuple(card.get("ignore", ()))
-        in_harness = card.get("embedded") and self._python == sys.executable
-        packages = "" if in_harness or not card.get("watch_packages", True) else installed_packages(self._python)
-        installed = packages + "".join(item.get("revision") or "" for item in card.get("weights", ()))
-        fresh = Identity(self.folder, watch, ignore, self.inputs, installed)
-        return self._identities.setdefault((watch, ignore, installed), fresh).current(folder_only=folder_only)
+    def introduction(self, card: dict[str, Any]) -> Message:
+        """What the model's process needs to load it."""
+        return {
+            "card": card,
+            "paths": {role: str(path) for role, path in {"folder": self.folder, **self.inputs}.items()},
+        }
 
     def answer(self, request: Message, timeout: float, wanted: Callable[[], bool]) -> Progress:
         """Yields while waiting for a turn or for loading. `wanted` is false once the client has gone."""
@@ -60,6 +69,7 @@ class ModelHost:
             return answer
         finally:
             if "failure" in answer:
+                answer["failure"]["message"] = redact(answer["failure"]["message"])
                 _log.warning("%(kind)s: %(message)s", answer["failure"])
             if answer.get("spoilt"):
                 self._kill()
@@ -72,33 +82,58 @@ class ModelHost:
     def _answer(self, request: Message, timeout: float, wanted: Callable[[], bool]) -> Progress:
         try:
             card = with_revisions(self.card())
-            identity = self.identity(card)
-            if not (self._process and self._process.alive and identity == self._loaded_identity):
-                loading = yield from self._load(card, wanted)
-                if "failure" in loading:
-                    return _failed("CANNOT_LOAD", loading["failure"]["message"])
-                self._loaded_identity = identity
-                yield  # the client's clock starts here
             defaults = card.get("options") or {}
             if unknown := request["options"].keys() - defaults.keys():
                 return _failed("CANNOT_LOAD", f"unknown options {sorted(unknown)}; model.yaml has {sorted(defaults)}")
-            request = {**request, "options": {**defaults, **request["options"]}}
+            request = {**request, "options": restored({**defaults, **request["options"]})}
+            hidden(request["options"])  # so that they are known in what the model prints
+            is_loaded = bool(self._process and self._process.alive)
+            record = yield from self._patiently(lambda: self.identity.current(card, quick=is_loaded))
+            if not (is_loaded and record.identity == self._loaded_identity):
+                loading = yield from self._load(card, wanted)
+                if "failure" in loading:
+                    return _failed("CANNOT_LOAD", loading["failure"]["message"])
+                self._is_traced = loading["traced"]
+                yield from self._patiently(lambda: self._confirm(record, card, loading=True, answered=False))
+                self._loaded_identity = record.identity
+                yield  # the client's clock starts here
             answer = yield from self._ask(request, timeout or card.get("timeout", DEFAULT_TIMEOUT), wanted, quiet=True)
-            if self.identity(card) != identity:  # a model may read its files at any time, so neither hash would do
-                return _failed("CANNOT_LOAD", "its files changed while it ran; if it writes them, see `ignore`")
-            return {**answer, "identity": identity}
-        except (OSError, yaml.YAMLError) as error:
+            yield from self._patiently(lambda: self._confirm(record, card, loading=False, answered="files" in answer))
+            return {**answer, "identity": record.identity}
+        except Changed as names:
+            return _failed("CANNOT_LOAD", f"its files changed while it ran ({names}). Run again to use them.")
+        except (OSError, LookupError, yaml.YAMLError) as error:
             return _failed("CANNOT_LOAD", str(error))
+
+    def _patiently(self, work: Callable[[], T]) -> Generator[None, None, T]:
+        """Hashing a checkpoint may take longer than a client waits in silence."""
+        future = self._hasher.submit(work)
+        try:
+            while not wait([future], 1).done:
+                yield
+        finally:
+            wait([future])
+        return future.result()
+
+    def _confirm(self, record: Record, card: dict[str, Any], *, loading: bool, answered: bool) -> None:
+        assert self._usage
+        used = self._usage.take()
+        if loading and not self._is_traced:
+            _log.info("native code cannot be watched here, so every file in the model's folder counts")
+            self.identity.assume_unseen_use(record, card, used)
+        self.identity.confirm(record, card, used, loading=loading, answered=answered)
 
     def _load(self, card: dict[str, Any], wanted: Callable[[], bool]) -> Progress:
         self._kill()
         _log.info("loading %s", card["name"])
         for limit in card.get("licence_limits", ()):  # for Compose's users, before any download
             _log.info("licence: %s", limit)
+        for path in filter(is_secret_file, self.folder.iterdir()):
+            remember_file(path)
         self._process = ModelProcess(self._python)
-        paths = {role: str(path) for role, path in {"folder": self.folder, **self.inputs}.items()}
-        timeout = card.get("load_timeout", DEFAULT_LOAD_TIMEOUT)
-        answer = yield from self._ask({"card": card, "paths": paths}, timeout, wanted, quiet=False)
+        self._usage = Usage(str(self._process.scratch), trace=card.get("watch_native", True))
+        message = {**self.introduction(card), "witness": self._usage.settings}
+        answer = yield from self._ask(message, card.get("load_timeout", DEFAULT_LOAD_TIMEOUT), wanted, quiet=False)
         self.on_loaded("failure" not in answer)
         return answer
 
@@ -120,3 +155,6 @@ class ModelHost:
             self._process.kill()
             self._process = None
             self.on_loaded(False)
+        if self._usage:
+            self._usage.close()
+            self._usage = None

@@ -17,6 +17,8 @@ import yaml
 
 from cuescope.proto import model_pb2 as pb
 from cuescope.proto import model_pb2_grpc as rpc
+from cuescope.proto.secrets import hidden
+from cuescope.server.facts import IN_IMAGE
 from cuescope.server.host import DEFAULT_LOAD_TIMEOUT, DEFAULT_TIMEOUT, ModelHost
 from cuescope.server.identity import RUNTIME_VERSION
 from cuescope.server.pipe import Message
@@ -32,13 +34,16 @@ class Services(rpc.ModelServicer, rpc.GeneratorServicer, rpc.EditorServicer):
     def Describe(self, request: pb.DescribeRequest, context: Any) -> pb.Description:
         try:
             card = with_revisions(self._host.card())
-            identity = self._host.identity(card)
+            identity = self._host.identity
+            record = identity.current(card)
+            parts, changes = identity.parts(record, card, request.parts), identity.changes_since(request.since, card)
+            folder = identity.of_folder(self._host.card()) if IN_IMAGE else ""
             gallery = self._host.inputs.get("gallery")
             objects = json.loads((gallery / "gallery.json").read_bytes()) if gallery else []
         except (OSError, yaml.YAMLError) as error:
             context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
         versions = {"adapter": card.get("version", 1), "runtime": RUNTIME_VERSION, **(card.get("upstream") or {})}
-        versions["folder"] = self._host.identity(card, folder_only=True)
+        versions["folder"] = folder
         weights = (f"{item['repo']}@{item.get('revision') or 'main'}" for item in card.get("weights", ()))
         return pb.Description(
             name=str(card["name"]),
@@ -47,10 +52,12 @@ class Services(rpc.ModelServicer, rpc.GeneratorServicer, rpc.EditorServicer):
             versions={name: str(version) for name, version in versions.items() if version},
             weights_revision=", ".join(weights),
             licence=str(card.get("licence", "")),
-            identity=identity,
+            identity=record.identity,
+            parts=parts,
+            changes=changes,
             gpu=_gpu_name() if card.get("gpu") else "",
             gpu_memory_gb=float(card.get("gpu_memory_gb", 0)),
-            options_json=json.dumps(card.get("options") or {}, default=str),
+            options_json=json.dumps(hidden(card.get("options") or {}), default=str),
             timeout_seconds=float(card.get("timeout", DEFAULT_TIMEOUT)),
             load_timeout_seconds=float(card.get("load_timeout", DEFAULT_LOAD_TIMEOUT)),
             view_aligned=bool(card.get("view_aligned")),

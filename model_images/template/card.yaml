@@ -7,5 +7,4 @@ timeout: 600 # seconds for one request
 options: # every option, with its default
   size: 48
   depth: 6
-watch: [] # code outside this folder, such as ../my_repo/src: editing it makes the meshes again
-ignore: [] # names in this folder that do not bear on the meshes, such as "*.png"
+ignore: [] # names in this folder to keep out of its identity and its image

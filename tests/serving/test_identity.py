@@ -1,6 +1,5 @@
 import os
 import shutil
-import venv
 
 import numpy as np
 import pytest
@@ -10,8 +9,7 @@ from cuescope.harness.clients import ModelEntry, ServerUnavailable, open_service
 from cuescope.metrics.learned import DINO
 from cuescope.scene.errors import InputError
 from cuescope.scene.files import mesh_from_glb
-from cuescope.server import identity as identities
-from cuescope.server.identity import Identity
+from cuescope.server import hashes
 from support.models import copy_of_faulty, disc_png, mesh_events, rogue_server, served, write_model
 from support.needs import lacking
 
@@ -39,48 +37,41 @@ def test_a_running_server_follows_its_checkpoint_and_adapter(tmp_path):
     assert len({first.identity, second.identity, third.identity}) == 3
 
 
-def test_a_write_that_keeps_size_and_modification_time_is_seen(tmp_path, monkeypatch):
-    monkeypatch.setattr(identities, "_CLOCK_TICK_NS", -1)  # so that the first hash is remembered
+def test_a_large_file_is_hashed_once_and_a_write_that_keeps_size_and_time_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashes, "_CLOCK_TICK_NS", -1)  # so that the first hash is remembered
     weights = tmp_path / "last.ckpt"
-    weights.write_text("1.0")
-    identity = Identity(copy_of_faulty(tmp_path / "model"), (), (), {"weights": weights})
-    before, status = identity.current(), weights.stat()
+    weights.write_bytes(b"1" * (2 << 20))
+    before, status = hashes.Hashes(tmp_path / "hashes").of_file(weights), weights.stat()
+    with monkeypatch.context() as patch:
+        patch.delattr(hashes, "_read")
+        assert hashes.Hashes(tmp_path / "hashes").of_file(weights) == before
     while weights.stat().st_ctime_ns == status.st_ctime_ns:
-        weights.write_text("2.0")
+        weights.write_bytes(b"2" * (2 << 20))
         os.utime(weights, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert identity.current() != before
+    assert hashes.Hashes(tmp_path / "hashes").of_file(weights) != before
 
 
 def test_identity_is_about_contents_and_not_places_or_litter(tmp_path):
+    def identity(folder):
+        with open_service(ModelEntry(name="mine", folder=folder), tmp_path) as service:
+            depth_of(service)
+            return service.identity
+
     folder, code = copy_of_faulty(tmp_path / "a" / "model"), tmp_path / "a" / "src"
+    with (folder / "model.yaml").open("a") as card:
+        card.write("watch: [../src]\nignore: ['*.png']\n")
     code.mkdir()
     (code / "network.py").write_text("layers = 1")
-    before = Identity(folder, ["../src"], ["*.png"], {}).current()
+    before = identity(folder)
     shutil.copytree(tmp_path / "a", tmp_path / "b")
-    moved = tmp_path / "b" / "model"
+    moved = tmp_path / "b" / "src"
     for name in ("README.md", "._model.py", "runs/x/results.csv", "env/pyvenv.cfg", "out/study.lock.yaml", "a.png"):
         (moved / name).parent.mkdir(parents=True, exist_ok=True)
         (moved / name).write_text("litter")
     (moved / "loop").symlink_to(moved)
-    identity = Identity(moved, ["../src"], ["*.png"], {})
-    assert identity.current() == before
-    (tmp_path / "b" / "src" / "network.py").write_text("layers = 2")
-    assert identity.current() != before
-
-
-def test_the_packages_of_an_authors_environment_count(tmp_path):
-    venv.create(tmp_path / "env", symlinks=True)
-    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
-
-    def identity():
-        with open_service(ModelEntry(name="inflate", python=tmp_path / "env"), tmp_path) as service:
-            return service.identity
-
-    (packages / "network-1.0.dist-info").mkdir()
-    before = identity()
-    assert identity() == before
-    (packages / "network-1.0.dist-info").rename(packages / "network-1.1.dist-info")
-    assert identity() != before
+    assert identity(tmp_path / "b" / "model") == before
+    (moved / "network.py").write_text("layers = 2")
+    assert identity(tmp_path / "b" / "model") != before
 
 
 def test_options_count_by_value(tmp_path):

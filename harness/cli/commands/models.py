@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cuescope.proto.secrets import hidden
 from cuescope.scene.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def _details(card: "Card") -> Iterator[tuple[str, str]]:
     for weights in card.weights:
         licence = f" ({weights.licence})" if weights.licence else ""
         yield "weights", f"{weights.repo} at {weights.revision or 'the revision that is newest on first use'}{licence}"
-    for name, default in card.options.items():
+    for name, default in hidden(card.options).items():
         yield "option", f"{name}: {json.dumps(default, default=str)}"
     for notice in card.notices():
         yield "terms", notice

@@ -1,6 +1,7 @@
 """`harness verify`."""
 
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -27,6 +28,9 @@ def verify(
     weights: Annotated[Path | None, typer.Option(exists=True, help="A checkpoint file or folder.")] = None,
     certificate: Annotated[Path | None, typer.Option(exists=True, help="To trust, for an address.")] = None,
     token_file: Annotated[Path | None, typer.Option(exists=True, help="For an address.")] = None,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Send one image, in one process where breakpoint() works.")
+    ] = False,
 ) -> None:
     """Check a model against the contract: repeatability, alpha, orientation, handedness, time and memory."""
     from cuescope.harness.clients import check_available
@@ -39,8 +43,26 @@ def verify(
     entry = entry_for(
         model, python=python, container=container, weights=weights, certificate=certificate, token_file=token_file
     )
+    if debug:
+        raise typer.Exit(_debug(entry))
     check_available(entry)
     raise typer.Exit(0 if _verify(entry) else 1)
+
+
+def _debug(entry: "ModelEntry") -> int:
+    from cuescope.harness.clients.processes import interpreter, runtime_command, runtime_environment
+    from cuescope.perturb.gallery import prepare_gallery
+    from cuescope.scene.images import encode_png
+    from cuescope.scene.probe import probe_image
+
+    if (card := entry.card()) is None or entry.container:
+        raise InputError("--debug needs a model's folder or a known model, and runs it outside any container.")
+    inputs = {"weights": entry.weights, "gallery": prepare_gallery(None) if card.gallery else None}
+    with tempfile.TemporaryDirectory(prefix="cuescope-debug-") as scratch:
+        (image := Path(scratch, "image.png")).write_bytes(encode_png(probe_image()))
+        inputs = {role: path and path.absolute() for role, path in inputs.items()}
+        command = runtime_command(card, debug=image, python=interpreter(entry.python), **inputs)
+        return 1 if subprocess.call(command, cwd=scratch, env=runtime_environment()) else 0
 
 
 def _verify(entry: "ModelEntry") -> bool:
@@ -64,7 +86,11 @@ def _verify(entry: "ModelEntry") -> bool:
         outcomes = [passes(Finding("contract", "FAIL", str(error)))]
     for log in logs.glob("*-0.log") if not all(outcomes) else ():
         if "Traceback" in (text := log.read_text(errors="replace")):
-            print(f"{log} ends:", *text.splitlines()[-LOG_LINES:], sep="\n    ")
+            last_error = text[text.rindex("Traceback") :].splitlines()
+            if len(last_error) > 2 * LOG_LINES:  # the author's own lines come first
+                last_error[LOG_LINES:-LOG_LINES] = ["..."]
+            print(f"{log} ends:", *last_error, sep="\n    ")
+            print("To stop at the error or at a breakpoint(), add --debug.")
             return False
     shutil.rmtree(logs)
     return all(outcomes)
