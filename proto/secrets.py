@@ -77,10 +77,11 @@ def is_secret_file(path: Path) -> bool:
         if not path.is_file() or path.stat().st_size > _LARGEST_KEY_FILE:
             return False
         stem = _words(path.stem).removesuffix("s") if "secrets" in name else _words(path.stem)
-        named = _CREDENTIAL_NAME.search(stem) or _DOUBTFUL_NAME.search(stem)
+        text = path.read_text("utf-8", "replace")
+        named = stem in ("token", "key", "auth") or _is_secret(stem, text.strip())
         if _KEY_FILE.fullmatch(name) or (named and path.suffix.lower() in _TEXT_SUFFIXES):
             return True
-        return path.suffix != ".py" and bool(re.search(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----", path.read_bytes()))
+        return path.suffix != ".py" and bool(re.search(r"-----BEGIN [A-Z ]*PRIVATE KEY-----", text))
     except OSError:
         return False
 

@@ -1,7 +1,7 @@
 """From a study's entry to servers that answer."""
 
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -98,7 +98,7 @@ class Service:
         access = Access.of(self._entry)
         try:
             with access.channel(endpoint.address) as channel:
-                describe = rpc.ModelStub(channel).Describe
+                describe: Callable[..., pb.Description] = rpc.ModelStub(channel).Describe
                 return describe(request or pb.DescribeRequest(), timeout=patience, metadata=access.metadata)
         except grpc.RpcError as error:
             raise ServerUnavailable(f"{self._entry.name} cannot be used. {error.details()}") from error

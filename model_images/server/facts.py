@@ -51,7 +51,7 @@ class Surroundings:
         self._python, self._hashes = python, hashes
         self._roots = {**inputs, "runtime": RUNTIME, "folder": folder}
         self._prefixes = [(f"{form}/", role) for role, root in self._roots.items() for form in (root, root.resolve())]
-        self._libraries: tuple[str, ...] = ()
+        self._libraries: tuple[str, ...] = ()  # the interpreter's own folders
         self._origins: dict[str, str] = {}
 
     def place_of(self, path: str) -> str:
@@ -65,6 +65,8 @@ class Surroundings:
         return f"{self._roots.get(role, '/' + role)}{slash}{rest}" if role else place
 
     def is_installed(self, place: str) -> bool:
+        if not self._libraries:
+            self.find_modules(())
         return place.startswith("/") and bool(_PACKAGE.search(place) or place.startswith(self._libraries + _SYSTEM))
 
     def counts(self, kind: str, place: str, card: Mapping[str, Any]) -> bool:

@@ -61,7 +61,9 @@ class Usage:
     def _note(self, kind: str, path: str, flags: int) -> None:
         if kind != "import":
             path = _tidy(path)
-            if f"{path}/".startswith((*self._scratch, *_NOT_FILES)) and not path.startswith("/dev/shm/"):
+            if f"{path}/".startswith((*self._scratch, *_NOT_FILES)) and not (
+                kind == "open" and path.startswith("/dev/shm/")
+            ):
                 return
         with self._lock:
             used = self._used
@@ -76,7 +78,7 @@ class Usage:
 
     def _note_opening(self, path: str, flags: int) -> None:
         used, writes = self._used, flags & (os.O_WRONLY | os.O_RDWR)
-        if flags & os.O_DIRECTORY:
+        if flags & os.O_DIRECTORY or (writes and path.startswith("/dev/shm/")):  # semaphores and shared tensors
             return
         if not writes:
             path = _BYTECODE.sub(r"\1.py", path)

@@ -31,7 +31,7 @@ def resume() -> None:
         sys.meta_path.insert(0, _Imports())
         sys.addaudithook(_on_listing if os.environ[_TRACED] else _on_listing_or_opening)
         for name, module in list(sys.modules.items()):
-            if file := getattr(module, "__dict__", {}).get("__file__"):
+            if name != "cuescope" and (file := getattr(module, "__dict__", {}).get("__file__")):
                 _write("import", name.partition(".")[0])
                 _write("open", file)
         _write_mapped_files()

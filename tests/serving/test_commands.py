@@ -131,3 +131,19 @@ class Model:
     command = [python, "-B", "-m", "cuescope.server", folder, "--port=0", "--attached"]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         assert version_at(LISTENING.match(server.stdout.readline())[1]) == b"3.9."
+
+
+def test_verify_shows_the_authors_line_and_debugs_at_the_terminal(tmp_path):
+    source = """
+import json
+class Model:
+    def setup(self, setup): pass
+    def generate(self, image, seed, options):
+        answer = 6 * 7
+        options["stop"] and breakpoint()
+        json.loads("[" * 20, object_hook=print)
+"""
+    folder = write_model(tmp_path / "mine", source, "options: {stop: false}")
+    assert 'model.py", line 8' in harness("verify", folder, env={"TMPDIR": tmp_path}).stdout
+    write_model(folder, source, "options: {stop: true}")
+    assert "(Pdb) 42" in harness("verify", folder, "--debug", input="p answer\nq\n").stdout

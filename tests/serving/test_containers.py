@@ -19,6 +19,7 @@ from cuescope.scene.errors import PrerequisiteError
 from cuescope.scene.files import mesh_to_glb
 from support.command import harness
 from support.containers import OLD_PINS, compose, containers_of, docker, private_names
+from support.leaks import SECRETS, leaky_model
 from support.models import FAULTY, disc_png, wait_until
 from support.studies import Lab
 
@@ -169,6 +170,30 @@ def test_a_new_model_with_old_numpy_and_protobuf_runs_beside_one_with_new(prefix
     assert new[0].startswith("2.")
     assert int(new[1].split(".")[0]) >= 5
     assert ".env" not in old
+
+
+def test_a_rebuild_keeps_the_meshes_and_leaves_no_old_image_and_no_secret(prefix, tmp_path):
+    folder = leaky_model(tmp_path / "leaky")
+    (folder / "Dockerfile").write_text(f"FROM {prefix}/inflate\nCOPY model_images/leaky /opt/model\n")
+
+    def visit():
+        with open_service(ModelEntry(name="mine", folder=folder, container=True), tmp_path) as service:
+            with pytest.raises(ModelFailure, match="refused"):
+                service.endpoints[0].generate(disc_png(), 0)
+            return service.identity, service.description.image_id, service.endpoints[0].generate(disc_png(), 1)
+
+    identity, old_image, _ = visit()
+    (folder / "README.md").write_text("Mine")
+    with (folder / "model.yaml").open("a") as card:
+        card.write("timeout: 70\n")
+    same, image, _ = visit()
+    assert (same, image != old_image) == (identity, True)
+    assert old_image not in docker("images", "--all", "--quiet", "--no-trunc")
+    saved = subprocess.run(["docker", "save", image], capture_output=True, check=True).stdout
+    assert b"class Model" in saved
+    assert not [secret for secret in SECRETS.values() if secret.encode() in saved]
+    (folder / "depth.txt").write_text("2")
+    assert visit()[0] != identity
 
 
 def test_retrieve_runs_behind_its_profile(prefix, tmp_path, monkeypatch):
