@@ -176,7 +176,7 @@ class Identity:
     def _outputs(self, record: Record, used: Used, *, loading: bool) -> tuple[set[str], set[str]]:
         """What the model has made, such as a download, and the facts about what it writes again and again."""
         place_of = self._around.place_of
-        updated = {path for path in used.writable if stamp_of(path) != used.read[path]}
+        updated = {path for path in used.writable if used.was_written_since(path)}
         made = {place_of(path) for path in used.made if os.path.lexists(path) and "/__pycache__" not in path}
         written = {place_of(path) for path in used.overwritten | updated if os.path.lexists(path)}
         void = {f"{kind}:{place}" for place in written | (made & record.made) for kind in ("file", "exists", "link")}
@@ -217,9 +217,7 @@ class Identity:
         if any(self._may_follow_folder(*fact.split(":", 1)) for fact in paths):
             facts.append("where:folder")
         seen = {fact: around.value(fact, made, card.get("ignore", ())) for fact in facts}
-        reread = (
-            fact for fact, path in paths.items() if fact.startswith("file:") and stamp_of(path) != used.read[path]
-        )
+        reread = (fact for fact, path in paths.items() if fact.startswith("file:") and used.was_written_since(path))
         if changed := [around.label(fact) for fact in reread]:
             self._record = None
             raise Changed(_listed(changed))

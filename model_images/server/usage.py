@@ -30,6 +30,10 @@ class Used:
     overwritten: set[str] = field(default_factory=set)
     imported: set[str] = field(default_factory=set)
 
+    def was_written_since(self, path: str) -> bool:
+        """Since it was read. The change time is left out: a new hard link moves it, as when uv fills an environment."""
+        return (stamp_of(path) or ())[:3] != self.read[path][:3]
+
 
 class Usage:
     def __init__(self, scratch: str, *, trace: bool) -> None:

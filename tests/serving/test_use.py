@@ -4,7 +4,9 @@ import shutil
 import site
 import venv
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from cuescope.harness.clients import ModelEntry, ServerUnavailable, open_service
 from support.models import disc_png, served, write_model
@@ -96,6 +98,12 @@ def test_what_cannot_change_a_mesh_changes_nothing(tmp_path):
     assert visit(folder)[0] == identity
 
 
+def test_a_new_hard_link_to_a_file_in_use_is_no_change(tmp_path):
+    folder = model_in(tmp_path, "[natively(OUTSIDE / 'a'), __import__('time').sleep(0.1), os.link(OUTSIDE / 'a', 'b')]")
+    write(tmp_path / "outside/a", "1")
+    assert visit(folder)[1] == "['1', None, None]"
+
+
 def test_a_copy_that_reaches_other_code_is_another_model(tmp_path):
     (tmp_path / "a").mkdir()
     folder = model_in(tmp_path / "a", "imported()")
@@ -151,3 +159,19 @@ def test_model_yaml_is_read_as_a_study_is(tmp_path):
     folder = model_in(tmp_path, "dict(options)", "gpu: no\noptions: {threshold: 1e-3, remesh: off, tag: '1', on: true}")
     assert visit(folder)[1] == str({"threshold": 0.001, "remesh": "off", "tag": "1", "on": True})
     assert "Traceback" not in (tmp_path / "logs/mine-0.log").read_text()
+
+
+def test_weights_that_onnx_runtime_and_safetensors_open_by_themselves_count(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    network = "__import__('onnxruntime').InferenceSession(str(HERE / 'runs/net.onnx')).get_outputs()[0].name"
+    tensors = "__import__('safetensors').safe_open(OUTSIDE / 'net.safetensors', 'np').keys()"
+    folder, identities = model_in(tmp_path, f"[{network}, {tensors}]"), set()
+    (folder / "runs").mkdir()
+    for output, tensor in ("aa", "ba", "bb", "bb"):
+        graph = f'<ir_version: 8, opset_import: ["":17]> n (float[1] x) => (float[1] {output}) {{ {output} = Neg(x) }}'
+        onnx.save(onnx.parser.parse_model(graph), folder / "runs/net.onnx")
+        save_file({tensor: np.zeros(1)}, tmp_path / "outside/net.safetensors")
+        identity, answer = visit(folder)
+        assert answer == str([output, [tensor]])
+        identities.add(identity)
+    assert len(identities) == 3
