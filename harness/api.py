@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -102,11 +103,11 @@ def run(
     folder = Path(out or Path("runs", plan.name))
     with _opened(plan, models, workers, scheduler, claimed(folder, LOCK_NAME), folder, fresh) as opened:
         (engine, index, renewals), history = opened, History(folder)
-        lock = _lock_of(plan, engine)
+        lock, compare = _lock_of(plan, engine), partial(engine.models.changes_since, repeating=True)
         if plan.repeats:
-            check_repeat(plan.repeats, lock)
+            check_repeat(plan.repeats, lock, compare)
         if not overwrite:
-            check_same_study(folder, lock)
+            check_same_study(folder, lock, compare)
         renewals.begin()
         engine.survey()
         changes, versions = _since_last_run(plan, engine, index, lock, folder)
@@ -124,6 +125,8 @@ def run(
         except ModelChangedError as changed:
             renewals.end(changed.args)
             raise
+        engine.models.update_parts()
+        lock = _lock_of(plan, engine)
         finished = as_run(engine.tables())
         engine.jobs.retention.sweep(finished.results)
         work, effects, strays = engine.jobs.costs.spent(), effects_table(finished), _strays(engine.models)
@@ -262,7 +265,9 @@ def _since_last_run(
     last = stored_run(folder)
     if not last and plan.document.path.name != DICT_NAME and (elsewhere := index.note(_folder_note(plan))):
         last = stored_run(Path(elsewhere))
-    return (find_changes(last, lock, engine.tables().results), last.lock.versions) if last else ([], {})
+    if not last:
+        return [], {}
+    return find_changes(last, lock, engine.tables().results, engine.models.changes_since(last.lock)), last.lock.versions
 
 
 def _strays(models: Models) -> pl.DataFrame:

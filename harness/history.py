@@ -116,6 +116,6 @@ def _loses_scores(rows: pl.DataFrame) -> bool:
 
 def _has_other_models(old: Lock, new: Lock) -> bool:
     """A folder of answers may grow, and is judged by its rows alone."""
-    now = {model.name: model.version for model in (*new.models, *new.editors)}
+    now = {model.name: model for model in (*new.models, *new.editors)}
     served = (model for model in (*old.models, *old.editors) if model.kind != "meshes")
-    return any(now.get(model.name) != model.version for model in served)
+    return any(model.name not in now or not model.is_same_as(now[model.name]) for model in served)

@@ -66,12 +66,13 @@ class LockedModel(BaseModel):
     identity: str | None = None
     options: Annotated[dict[str, Any], AfterValidator(hidden)] = {}
     description: dict[str, Any] = {}
+    parts: dict[str, str] = {}  # the hashes of what it used, which hold on any machine; `identity` is for one cache
     fresh: str | None = None  # differs after each `--fresh`
 
-    @property
-    def version(self) -> tuple[object, ...]:
-        """Equal for two runs that have the same meshes."""
-        return self.identity, self.fresh
+    def is_same_as(self, other: "LockedModel") -> bool:
+        """As far as two lock files show. Two without an identity cannot be told apart."""
+        alike = self.identity == other.identity or (bool(self.parts) and self.parts == other.parts)
+        return alike and (self.options, self.fresh) == (other.options, other.fresh)
 
 
 class Lock(BaseModel):

@@ -73,7 +73,7 @@ def _labels(runs: Sequence[Run]) -> list[str]:
 def _label_of(model: LockedModel, run_label: str, runs: Sequence[Run]) -> str:
     namesakes = [other for run in runs for other in run.lock.models if other.name == model.name]
     identified = model.identity is not None or model.kind == "ceiling"
-    alike = all((other.version, other.options) == (model.version, model.options) for other in namesakes)
+    alike = all(model.is_same_as(other) for other in namesakes)
     return model.name if len(namesakes) == 1 or (identified and alike) else f"{model.name} ({run_label})"
 
 
@@ -100,6 +100,9 @@ def _merged(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def _require_comparable(one: Run, other: Run) -> None:
     ours, theirs = one.lock, other.lock
     found = differences(_comparable(ours, theirs), _comparable(theirs, ours))
+    editors = {each.name: each for each in theirs.editors if each.identity}
+    others = (each for each in ours.editors if each.identity and not each.is_same_as(editors.get(each.name, each)))
+    found += [f"editor.{each.name}: another version, or other options" for each in others]
     if ours.protocol_hash != theirs.protocol_hash:
         found += _dataset_differences(ours.datasets, theirs.datasets)
         found = found or [f"protocol hash: {ours.protocol_hash} against {theirs.protocol_hash}"]
@@ -110,18 +113,12 @@ def _require_comparable(one: Run, other: Run) -> None:
 
 
 def _comparable(lock: Lock, other: Lock) -> dict[str, Any]:
-    """What must agree: the settings, and whichever conditions and editors both runs have."""
-    conditions, editors = (
-        {each.name for each in other.conditions},
-        {each.name for each in other.editors if each.identity},
-    )
+    """What must agree: the settings, and whichever plug-ins and conditions both runs have."""
+    conditions = {each.name for each in other.conditions}
     return lock.settings | {
         "protocol": lock.protocol,
         "scores": plugin_code(lock, other),
         "condition": {each.name: each.steps for each in lock.conditions if each.name in conditions},
-        "editor": {
-            each.name: [*each.version, each.options] for each in lock.editors if each.identity and each.name in editors
-        },
     }
 
 

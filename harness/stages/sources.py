@@ -2,7 +2,7 @@
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from queue import SimpleQueue
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from cuescope.base.digest import digest_of
 from cuescope.harness import clients
 from cuescope.harness.clients.live import GenerateFunction, LiveEndpoint
-from cuescope.harness.lock import LockedModel
+from cuescope.harness.lock import Lock, LockedModel
 from cuescope.harness.rows import RowFailedError, RowPendingError
 from cuescope.harness.stages.meshes import FuseTruth, Generate, ImportMesh
 from cuescope.harness.stages.stage import Artifact, Stage
@@ -45,6 +45,7 @@ class Source(ABC):
     stage: ClassVar[type[Stage]]  # what `answer` returns
     sees_image: ClassVar[bool] = True  # if not, it has one row for each view, and no chance level
     endpoints: Sequence[AnyEndpoint] = ()  # for a stage that is a `Request`; set by `open`
+    service: clients.Service | None = None  # for a model that has servers
 
     def check(self, plan: Plan) -> None:  # noqa: B027
         """Raises if something is lacking. It is called before anything starts or is written."""
@@ -79,7 +80,7 @@ class Served(_Generator):
         clients.check_gallery(self._entry, (each for dataset in plan.datasets.values() for each in dataset.objects))
 
     def open(self, session: Session) -> LockedModel:
-        locked, self.key, self.endpoints = _connect(self._entry, "generator", session)
+        locked, self.key, self.endpoints, self.service = _connect(self._entry, "generator", session)
         return locked
 
 
@@ -165,6 +166,7 @@ class Connection(NamedTuple):
     locked: LockedModel
     key: str
     endpoints: Sequence[AnyEndpoint]
+    service: clients.Service
 
 
 class Models:
@@ -196,6 +198,31 @@ class Models:
                 self.locked.append(source.open(session))
         for name in self._plan.editors_needed:
             self.editors[name] = _connect(self._editor_entry(name), "editor", session)
+
+    def changes_since(self, lock: Lock, repeating: bool = False) -> dict[str, list[str]]:
+        """What differs, for each model and editor that is not the one of its name in an earlier run."""
+        earlier, changes = {each.name: each for each in (*lock.models, *lock.editors)}, {}
+        for now, service in self._opened():
+            then = earlier.get(now.name, now)
+            if then.identity == now.identity and then.options == now.options:
+                continue
+            if service and now.identity and then.description:
+                causes = service.changes_since(then.description, then.options, then.parts, repeating=repeating)
+            else:
+                causes = ["its answers" if then.kind == now.kind == "meshes" else "its identity"]
+            if causes:
+                changes[now.name] = causes
+        return changes
+
+    def update_parts(self) -> None:
+        """Models that have answered have shown more of what they use."""
+        for locked, service in self._opened():
+            if service:
+                locked.parts = service.parts()
+
+    def _opened(self) -> Iterator[tuple[LockedModel, clients.Service | None]]:
+        yield from zip(self.locked, (source.service for source in self.sources), strict=True)
+        yield from ((editor.locked, editor.service) for editor in self.editors.values())
 
     def check_fresh(self, names: Iterable[str]) -> None:
         known = [*(each.name for each in self.sources if isinstance(each, _Generator)), *self._plan.editors_needed]
@@ -250,12 +277,13 @@ def _connect(entry: clients.ModelEntry, kind: Literal["generator", "editor"], se
         identity=service.identity,
         options=entry.options,
         description=service.description.model_dump(mode="json"),
+        parts=service.parts(),
     )
     if not service.identity:
-        return Connection(locked, uuid.uuid4().hex, service.endpoints)  # no identity, no reuse
+        return Connection(locked, uuid.uuid4().hex, service.endpoints, service)  # no identity, no reuse
     locked.fresh = session.renewals.token(entry.name, service.identity)
     key = digest_of(service.identity, locked.fresh) if locked.fresh else service.identity
-    return Connection(locked, key, service.endpoints)
+    return Connection(locked, key, service.endpoints, service)
 
 
 def _check_kind(name: str, wanted: str, kind: str) -> None:

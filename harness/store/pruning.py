@@ -9,6 +9,8 @@ from cuescope.harness.store.cache import Store, store_folder
 from cuescope.harness.store.index import today
 from cuescope.scene.errors import InputError, unknown
 
+_PART_OF_RESULTS = ("store-", "identities")  # without its identity, no mesh of a model is found again
+
 
 class Holding(NamedTuple):
     stage: str
@@ -38,7 +40,9 @@ def holdings(store: Store) -> list[Holding]:
 
 def other_folders() -> dict[Path, int]:
     """The size of each folder that other parts keep in the cache, such as Blender's environment."""
-    folders = (folder for folder in sorted(store_folder().parent.glob("*/")) if not folder.name.startswith("store-"))
+    folders = (
+        folder for folder in sorted(store_folder().parent.glob("*/")) if not folder.name.startswith(_PART_OF_RESULTS)
+    )
     return {folder: sum(path.lstat().st_size for path in folder.rglob("*")) for folder in folders}
 
 

@@ -12,6 +12,7 @@ from cuescope.harness.rows import OK, PENDING
 from cuescope.harness.statistics.display import counted
 
 Kind = Literal["model", "fresh", "anonymous", "input", "scores", "removed", "cache"]
+Causes = Mapping[str, list[str]]  # what differs in each changed model, by its name
 _MOST_NAMED = 5
 _FOLDERS = ("lighting", "textures", "styles")
 _SCORE_VERSIONS = "versions.scores."
@@ -40,7 +41,7 @@ class Change(NamedTuple):
         return f"{heading}: {counted(self.rows, 'row')} will be {'scored' if self.kind == 'scores' else 'made'} again"
 
 
-def find_changes(old: Run, lock: Lock, results: pl.DataFrame) -> list[Change]:
+def find_changes(old: Run, lock: Lock, results: pl.DataFrame, causes: Causes) -> list[Change]:
     """`results` are the new rows as the cache has them, before any work. Each old row is put down to one change."""
     rows = fates(old.results, results).filter(status=OK, same=False)
     # Under `precision`, the rows of later rounds are not listed yet.
@@ -55,7 +56,7 @@ def find_changes(old: Run, lock: Lock, results: pl.DataFrame) -> list[Change]:
     is_waiting = (pl.col("status_now") == PENDING) & pl.col("error_now").is_null()
     rows = rows.with_columns(again=planned & (pl.col("status_now").is_null() | is_waiting))
     found, unexplained = [], rows
-    for change, scope in _candidates(old.lock, lock):
+    for change, scope in _candidates(old.lock, lock, causes):
         if change.kind in ("model", "fresh") or not rows.filter(scope).is_empty():
             found.append(change._replace(rows=int(unexplained.filter(scope)["again"].sum())))
             unexplained = unexplained.filter(~scope)
@@ -64,14 +65,14 @@ def find_changes(old: Run, lock: Lock, results: pl.DataFrame) -> list[Change]:
     return found
 
 
-def _candidates(old: Lock, new: Lock) -> Iterator[tuple[Change, pl.Expr]]:
+def _candidates(old: Lock, new: Lock, model_causes: Causes) -> Iterator[tuple[Change, pl.Expr]]:
     """Each difference between two locks, with the rows that it can bear on. The narrower come first."""
     models, editors = ({model.name: model for model in each} for each in (old.models, old.editors))
     for model in new.models:
-        if model.name in models and (change := _model_change(models[model.name], model)):
+        if model.name in models and (change := _model_change(models[model.name], model, model_causes)):
             yield change, pl.col("model") == model.name
     for editor in new.editors:
-        if editor.name in editors and (change := _model_change(editors[editor.name], editor)):
+        if editor.name in editors and (change := _model_change(editors[editor.name], editor, model_causes)):
             causes = change.causes or ["started afresh" if editor.identity else "it states no identity"]
             yield Change("input", f"the editor {editor.name}", causes), pl.col("condition") != ORIGINAL
     steps = {condition.name: condition.steps for condition in old.conditions}
@@ -102,17 +103,12 @@ def _candidates(old: Lock, new: Lock) -> Iterator[tuple[Change, pl.Expr]]:
             yield Change("removed", key, gone), pl.col(key).is_in(gone)
 
 
-def _model_change(old: LockedModel, new: LockedModel) -> Change | None:
+def _model_change(old: LockedModel, new: LockedModel, causes: Causes) -> Change | None:
     if new.identity is None:
         return Change("anonymous", new.name, [])
-    if old.version == new.version:
-        return None
-    if new.kind == "meshes":
-        return Change("input", new.name, ["its answers"])
-    if old.identity == new.identity:
-        return Change("fresh", new.name, [])
-    options = [f"the option {name}" for name in _differing(old.options, new.options)]
-    return Change("model", new.name, options)
+    if new.name in causes:
+        return Change("input" if new.kind == "meshes" else "model", new.name, causes[new.name])
+    return Change("fresh", new.name, []) if new.fresh not in (None, old.fresh) else None
 
 
 def _object_changes(old: Lock, new: Lock) -> Iterator[tuple[Change, pl.Expr]]:

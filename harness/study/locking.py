@@ -1,5 +1,6 @@
 """The lock file of a plan, and its checks against earlier ones: of a run to repeat, or of a folder to write to."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from cuescope.scene.fusion import REFINE_VERSION
 from cuescope.scene.render import renderer_identity
 
 _MOST_DIFFERENCES_SHOWN = 5
+ModelChanges = Callable[[Lock], Mapping[str, list[str]]]  # by name, what differs in today's models from a lock's
 
 
 def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel]) -> Lock:
@@ -64,13 +66,15 @@ def make_lock(plan: Plan, models: list[LockedModel], editors: list[LockedModel])
     return Lock.model_validate_json(lock.model_dump_json())  # so that it equals what is read back
 
 
-def check_repeat(then: Lock, now: Lock) -> None:
-    if found := differences(_pinned(then, now), _pinned(now, then)):
+def check_repeat(then: Lock, now: Lock, model_changes: ModelChanges) -> None:
+    found = differences(_pinned(then, now), _pinned(now, then))
+    found += [f"models.{name}: {', '.join(causes)}" for name, causes in model_changes(then).items()]
+    if found:
         shown = "\n  ".join(found[:_MOST_DIFFERENCES_SHOWN])
         raise InputError(f"the run cannot be repeated exactly. These have changed (then, now):\n  {shown}")
 
 
-def check_same_study(folder: Path, new: Lock) -> None:
+def check_same_study(folder: Path, new: Lock, model_changes: ModelChanges) -> None:
     """A study may grow, and its own file may drop rows, which stay in the cache. Other settings make another study."""
     if not (folder / LOCK_NAME).is_file():
         return
@@ -82,9 +86,8 @@ def check_same_study(folder: Path, new: Lock) -> None:
     if old.study_file != new.study_file or is_dict or not shares_rows:
         found += [f"it has the {kind} {name!r}" for kind, name in sorted(lost)]
     if old.study_file != new.study_file:
-        now = {model.name: (model.identity, model.options) for model in new.models}
-        changed = (each for each in old.models if now.get(each.name) not in (None, (each.identity, each.options)))
-        found += [f"its model {model.name!r} is another version" for model in changed]
+        changed = model_changes(old)
+        found += [f"its model {model.name!r} is another version" for model in old.models if model.name in changed]
     if found:
         raise InputError(
             f"{folder} holds another study, from {old.study_file} ({'; '.join(found[:3])}). "
@@ -133,5 +136,5 @@ def _pinned(lock: Lock, other: Lock) -> dict[str, Any]:
             dataset.name: dataset.objects | {"(the whole data set)": dataset.pool} for dataset in lock.datasets
         },
         "conditions": {condition.name: condition.steps for condition in lock.conditions},
-        "models": {model.name: model.identity or "no identity" for model in (*lock.models, *lock.editors)},
+        "models": sorted(model.name for model in (*lock.models, *lock.editors)),
     }

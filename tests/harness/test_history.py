@@ -8,6 +8,7 @@ import trimesh
 import yaml
 
 from cuescope import harness
+from cuescope.harness.report.combining import combine
 from cuescope.harness.results import earlier_runs, open_run
 from cuescope.harness.store import index
 from cuescope.harness.store.libraries import installed_versions
@@ -175,8 +176,8 @@ def test_fresh_makes_one_models_meshes_again_and_resumes_without_mixing(tmp_path
 
     assert harness.run(lab.file, "elsewhere").results.equals(second.results)
     assert run(lab, fresh=["mine"]).work.filter(stage="generate").select("server", "items").rows() == [("mine", 8)]
-    together = open_run(lab.out).lock.models[0].version, open_run(second.earlier[0]).lock.models[0].version
-    assert len(set(together)) == 2
+    together = combine([open_run(second.earlier[0]), open_run(lab.out)]).run
+    assert set(together.results["model"]) == {"inflate", "mine (1)", "mine (out)"}
 
 
 def test_a_stopped_fresh_run_is_not_continued_with_another_model(tmp_path, monkeypatch):
