@@ -116,17 +116,16 @@ def run(
             _log.info("%s", notice)
 
         def as_run(tables: Tables) -> Run:
-            return Run(
-                folder, lock.model_copy(update={"versions": versions_behind(index.origins(), versions)}), *tables
-            )
+            engine.models.update_parts()
+            models = {"models": engine.models.locked, "editors": [e.locked for e in engine.models.editors.values()]}
+            made = lock.model_copy(update=models | {"versions": versions_behind(index.origins(), versions)})
+            return Run(folder, made, *tables)
 
         try:
             _make_rows(engine, lambda tables: history.save(as_run(tables)), on_progress)
         except ModelChangedError as changed:
             renewals.end(changed.args)
             raise
-        engine.models.update_parts()
-        lock = _lock_of(plan, engine)
         finished = as_run(engine.tables())
         engine.jobs.retention.sweep(finished.results)
         work, effects, strays = engine.jobs.costs.spent(), effects_table(finished), _strays(engine.models)

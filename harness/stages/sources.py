@@ -3,7 +3,7 @@
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -207,7 +207,8 @@ class Models:
             if then.identity == now.identity and then.options == now.options:
                 continue
             if service and now.identity and then.description:
-                causes = service.changes_since(then.description, then.options, then.parts, repeating=repeating)
+                with _reachable():
+                    causes = service.changes_since(then.description, then.options, then.parts, repeating=repeating)
             else:
                 causes = ["its answers" if then.kind == now.kind == "meshes" else "its identity"]
             if causes:
@@ -265,10 +266,8 @@ def _given_source(name: str, model: Source | GenerateFunction) -> Source:
 
 
 def _connect(entry: clients.ModelEntry, kind: Literal["generator", "editor"], session: Session) -> Connection:
-    try:
+    with _reachable():
         service = session.stack.enter_context(clients.open_service(entry, session.logs))
-    except clients.ServerUnavailable as error:
-        raise PrerequisiteError(str(error)) from error
     _check_kind(entry.name, kind, service.description.kind)
     locked = LockedModel(
         name=entry.name,
@@ -284,6 +283,14 @@ def _connect(entry: clients.ModelEntry, kind: Literal["generator", "editor"], se
     locked.fresh = session.renewals.token(entry.name, service.identity)
     key = digest_of(service.identity, locked.fresh) if locked.fresh else service.identity
     return Connection(locked, key, service.endpoints, service)
+
+
+@contextmanager
+def _reachable() -> Iterator[None]:
+    try:
+        yield
+    except clients.ServerUnavailable as error:
+        raise PrerequisiteError(str(error)) from error
 
 
 def _check_kind(name: str, wanted: str, kind: str) -> None:
