@@ -1,6 +1,7 @@
 """Why the finished rows of an earlier run no longer stand."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -27,7 +28,8 @@ class Change(NamedTuple):
 
     def __str__(self) -> str:
         more = len(self.causes) - _MOST_NAMED
-        causes = ", ".join(self.causes[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        names = (Path(cause).name if cause.startswith("/") else cause for cause in self.causes[:_MOST_NAMED])
+        causes = ", ".join(names) + (f" and {more:,} more" if more > 0 else "")
         heading = {
             "fresh": f"{self.name} was started afresh",
             "anonymous": f"{self.name} states no identity",
