@@ -255,11 +255,11 @@ def test_precision_stops_settled_cells_and_a_tighter_one_reuses_everything(tmp_p
     model = faulty(options={"calls": str(calls)})
     lab = Lab(tmp_path, objects=[{"procedural": 16}], models=[model], cues=["continuity/2", "silhouette/strong"])
 
-    def counts(width):
+    def counts(width, checks):
         lab.edit(precision={"width": width, "minimum": 10})
         lab.run()
-        assert count_lines(calls) == len(lab.results)
+        assert count_lines(calls) == len(lab.results) + checks
         return dict(lab.results["condition"].value_counts().rows())
 
-    assert counts(0.4) == {"original": 10, "continuity/2": 10, "silhouette/strong": 10}
-    assert counts(0.0001) == {"original": 16, "continuity/2": 10, "silhouette/strong": 16}
+    assert counts(0.4, 0) == {"original": 10, "continuity/2": 10, "silhouette/strong": 10}
+    assert counts(0.0001, 1) == {"original": 16, "continuity/2": 10, "silhouette/strong": 16}
