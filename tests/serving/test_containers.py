@@ -59,7 +59,8 @@ def scores(lab):
 
 
 def test_compose_servers_are_found_and_score_as_local_processes_do(prefix, tmp_path):
-    lab = Lab(tmp_path, models=["inflate", "relief"], cues=["silhouette/strong", "filter/ink_wash"])
+    models = ["inflate", "relief", "sixview", "sixview-robust"]
+    lab = Lab(tmp_path, models=models, cues=["silhouette/strong", "filter/ink_wash"])
     lab.run()
     local = scores(lab)
     assert set(local["status"]) == {"ok"}
@@ -71,7 +72,7 @@ def test_compose_servers_are_found_and_score_as_local_processes_do(prefix, tmp_p
         assert_frame_equal(scores(lab), local, check_exact=True)
         images = {name: docker("inspect", "--format={{.Id}}", f"{prefix}/{name}") for name in descriptions(lab)}
         assert {name: description["image_id"] for name, description in descriptions(lab).items()} == images
-        assert set(compose("ps", "--services").split()) == images.keys() == {"inflate", "relief", "filter"}
+        assert set(compose("ps", "--services").split()) == images.keys() == {*models, "filter"}
         assert compose("port", "inflate", "50051").startswith("127.0.0.1:")
         assert compose("exec", "-T", "inflate", "id", "-u") != "0"
 

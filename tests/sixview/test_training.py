@@ -52,7 +52,7 @@ def test_the_front_is_the_true_surface_and_the_outline_fills_the_image(two_balls
     assert max(np.ptp(rows), np.ptp(columns)) + 1 == pytest.approx(0.89 * 64, abs=2.5)
 
 
-@pytest.mark.parametrize("slide", [0, 0.06])
+@pytest.mark.parametrize("slide", [0.0, 0.06])
 def test_the_views_show_the_true_shape_slid_along_the_rays(training, two_balls, slide):
     samples, distance = two_balls
     targets = training.losses.view_targets(samples, torch.full((1, 64, 64), slide), samples.camera)
