@@ -198,7 +198,13 @@ def test_a_served_model_is_found_and_left_running(tmp_path):
 def test_compose_has_every_model_on_loopback_with_gpu_ones_behind_profiles(pytestconfig):
     services = yaml.safe_load((pytestconfig.rootpath / "compose.yaml").read_bytes())["services"]
     assert services.keys() == known_models().keys()
-    assert {name for name in services if "profiles" not in services[name]} == {"inflate", "relief", "filter"}
+    assert {name for name in services if "profiles" not in services[name]} == {
+        "inflate",
+        "relief",
+        "filter",
+        "sixview",
+        "sixview-robust",
+    }
     assert sum("generators" in service.get("profiles", ()) for service in services.values()) == 7
     assert len({service["ports"][0] for service in services.values()}) == len(services)
     for name, service in services.items():
