@@ -1,4 +1,4 @@
-"""The one dialect of YAML, that of version 1.2: `no` and `off` are text, `010` is ten and `1e-3` is a number."""
+"""The one dialect of YAML, that of version 1.2: only `true` and `false` are switches, and `1e-3` is a number."""
 
 from __future__ import annotations
 
@@ -19,6 +19,13 @@ def typed(text: str) -> object:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _REAL.fullmatch(text) else text
+
+
+def option_value(text: str) -> object:
+    """No schema stands behind an option, and a model that is given the text "off" would take it for true."""
+    if isinstance(value := typed(text), str) and (switch := _SWITCHES.get(text.lower())) is not None:
+        raise yaml.YAMLError(f"an option's {text} could be a switch or text. Write {str(switch).lower()}, or '{text}'.")
+    return value
 
 
 def parse_card(text: str | bytes) -> Any:
@@ -52,4 +59,6 @@ def _resolved(value: Any, key: str) -> Any:
         return value
     if key in ("embedded", "gpu", "view_aligned", "gallery", "gated", "watch_packages", "watch_native"):
         return _SWITCHES.get(value.lower(), typed(str(value)))
-    return typed(str(value)) if key in ("options", "timeout", "load_timeout", "gpu_memory_gb") else str(value)
+    if key == "options":
+        return option_value(str(value))
+    return typed(str(value)) if key in ("timeout", "load_timeout", "gpu_memory_gb") else str(value)

@@ -10,7 +10,7 @@ import yaml
 
 from cuescope.base.text import read_text
 from cuescope.base.validation import Place, dotted
-from cuescope.proto.dialect import typed
+from cuescope.proto.dialect import option_value, typed
 from cuescope.scene.errors import InputError, PrerequisiteError
 
 DICT_NAME = "<study>"  # stands for the file of a study that was given as a dict
@@ -18,8 +18,6 @@ MOST_BYTES = 8 << 20
 MOST_VALUES = 500_000
 _MOST_DEPTH = 30
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
-# Only here is there no schema to say what type a value has.
-_FREE_FORM_KEYS = {"options", "cues"}
 _OPENING = (
     yaml.FlowSequenceStartToken,
     yaml.FlowMappingStartToken,
@@ -102,7 +100,12 @@ def _convert(node: yaml.Node, place: Place, document: Document) -> Any:
     if node.tag == _NULL:
         return None
     is_plain = isinstance(node, yaml.ScalarNode) and not node.style
-    return typed(node.value) if is_plain and _FREE_FORM_KEYS.intersection(place[:-1]) else node.value
+    if is_plain and "options" in place[:-1]:
+        try:
+            return option_value(node.value)
+        except yaml.YAMLError as error:
+            raise document.error(place, str(error)) from error
+    return typed(node.value) if is_plain and "cues" in place[:-1] else node.value
 
 
 def _convert_mapping(node: yaml.MappingNode, place: Place, document: Document) -> dict[str, Any]:

@@ -20,6 +20,7 @@ def plan_of(folder, text, encoding="utf-8"):
     ("text", "expected"),
     [
         (VALID + "resolutoin: 64", ["line 4", "'resolutoin'", "nearest is 'resolution'"]),
+        (OBJECTS + CUES + "models: [{name: inflate, options: {cells: off}}]", ["line 3", "Write false, or 'off'"]),
         (VALID + "camera: {fvo: 30}", ["line 4, camera.fvo", "nearest is 'fov'"]),
         (MODELS + CUES + "objects: [{procedural: 2, limt: 1}]", ["objects[0].limt", "nearest is 'limit'"]),
         (OBJECTS + MODELS + "cues:\n- occlusion\n- silhuette", ["line 5, cues[1]", "'silhuette'", "'silhouette'"]),
@@ -101,7 +102,7 @@ def test_names_stay_text_and_options_get_their_types(tmp_path):
     models = """models:
       - &base {name: no, model: inflate}
       - {<<: *base, name: 1.10}
-      - {name: 010, address: 127.0.0.1:50060, options: {rate: 1e-3, steps: 010, say: no, fast: true, tag: "5"}}
+      - {name: 010, address: 127.0.0.1:50060, options: {rate: 1e-3, steps: 010, say: 'no', fast: true, tag: "5"}}
     """
     study = plan_of(tmp_path, OBJECTS + CUES + models).study
     assert [(model.name, model.model) for model in study.models] == [

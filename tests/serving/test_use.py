@@ -9,6 +9,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from cuescope.harness.clients import ModelEntry, ServerUnavailable, open_service
+from cuescope.scene.errors import InputError
 from support.models import disc_png, served, write_model
 
 ADAPTER = """
@@ -156,9 +157,12 @@ def test_an_encoder_from_the_hub_counts_but_its_download_does_not(tmp_path):
 
 
 def test_model_yaml_is_read_as_a_study_is(tmp_path):
-    folder = model_in(tmp_path, "dict(options)", "gpu: no\noptions: {threshold: 1e-3, remesh: off, tag: '1', on: true}")
-    assert visit(folder)[1] == str({"threshold": 0.001, "remesh": "off", "tag": "1", "on": True})
+    folder = model_in(tmp_path, "dict(options)", "gpu: no\noptions: {threshold: 1e-3, mode: 'off', tag: '1', on: true}")
+    assert visit(folder)[1] == str({"threshold": 0.001, "mode": "off", "tag": "1", "on": True})
     assert "Traceback" not in (tmp_path / "logs/mine-0.log").read_text()
+    (folder / "model.yaml").write_text("name: mine\noptions: {remesh: off}")
+    with pytest.raises(InputError, match="Write false, or 'off'"):
+        visit(folder)
 
 
 def test_weights_that_onnx_runtime_and_safetensors_open_by_themselves_count(tmp_path):
