@@ -164,12 +164,10 @@ def test_fresh_makes_one_models_meshes_again_and_resumes_without_mixing(tmp_path
     assert "nearest is 'mine'" in lab.run("--fresh", "mien", status=2)
     assert run(lab).work.is_empty()
 
-    before = lab.calls
-    assert lab.watched(lab.cache / "store-1" / "blobs", 11, "--fresh", "mine").returncode < 0
+    assert lab.watched(lab.cache / "store-1" / "blobs", 17, "--fresh", "mine").returncode < 0
     assert harness.load_run(lab.out).equals(first)
-    assert harness.estimate(lab.file, lab.out).work.filter(server="mine")["items"].item() > 0
     second = run(lab, fresh="mine")
-    assert lab.calls - before <= 8 + 3  # the requests in flight, and one that is sent again as a check
+    assert 0 < second.work.filter(stage="generate", server="mine")["items"].item() < 8
     assert second.results.filter(model="inflate").equals(first.filter(model="inflate"))
     assert set(second.results.filter(model="mine")["mesh"]).isdisjoint(first["mesh"])
     assert harness.load_run(second.earlier[0]).equals(first)

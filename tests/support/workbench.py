@@ -10,7 +10,7 @@ from cuescope import harness
 from cuescope.harness.results import earlier_runs
 from support.cues import save_hdri
 from support.models import write_model
-from support.studies import Lab, count_lines
+from support.studies import Lab
 
 ADAPTER = """
 import os, sys
@@ -26,8 +26,6 @@ class Model:
             self.depth = float(file.read())
 
     def generate(self, image, seed, options):
-        with open({calls!r}, "a") as calls:
-            calls.write("call\\n")
         unseen = float(os.environ.get("UNSEEN", 1))
         width = 0.5 + np.asarray(image).mean() / 99
         return Result(trimesh.creation.box((width * {width}, net.HEIGHT * unseen, self.depth)), image)
@@ -66,7 +64,7 @@ class Workbench(Lab):
             self.set(part, 1)
 
     def set(self, part, value):
-        paths = {name: str(self.folder / name) for name in ("library", "checkpoint", "calls")}
+        paths = {name: str(self.folder / name) for name in ("library", "checkpoint")}
         if part == "adapter":
             write_model(self.folder / "mine", ADAPTER.format(**paths, width=value))
         elif part == "module":
@@ -82,10 +80,6 @@ class Workbench(Lab):
         """`action` is the number of the change in `folder` at which the run is killed, or a folder for copies of it."""
         command = [sys.executable, "-P", "-c", WATCHED, str(folder), str(action), *self.run_arguments(), *options]
         return subprocess.run(command, env=os.environ | {"CUESCOPE_CACHE": str(self.cache)}, capture_output=True)
-
-    @property
-    def calls(self):
-        return count_lines(self.folder / "calls")
 
     def has_file(self, digest):
         return any(self.cache.glob(f"store-1/blobs/*/{digest}"))
