@@ -47,7 +47,8 @@ class StudyModel(ModelEntry):
 
     @model_validator(mode="after")
     def _meshes_stand_alone(self) -> Self:
-        if self.meshes and (others := self.model_dump(exclude_defaults=True).keys() - {"name", "meshes", "inputs"}):
+        given = {key for key, field in type(self).model_fields.items() if getattr(self, key) != field.default}
+        if self.meshes and (others := given - {"name", "meshes", "inputs"}):
             raise ValueError(f"ready `meshes` take no {', '.join(sorted(others))}")
         if self.inputs and not self.meshes:
             raise ValueError("`inputs` needs `meshes`")
