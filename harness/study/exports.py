@@ -37,7 +37,7 @@ class Input(NamedTuple):
 Batch = dict[str, Input]  # by name
 
 
-class Manifest(BaseModel):
+class ExportManifest(BaseModel):
     format: Literal[1] = 1
     batches: list[Batch] = []  # what each export added
 
@@ -56,7 +56,7 @@ class Export:
     def __init__(self, plan: Plan, folder: Path) -> None:
         self._plan, self._folder = plan, folder
         self.seeds: dict[str, int] = {}
-        self._manifest = read_manifest(folder) or Manifest()
+        self._manifest = read_manifest(folder) or ExportManifest()
         self._known = {name: each for batch in self._manifest.batches for name, each in batch.items()}
         self._names = {each: name for name, each in self._known.items()}
         self._added: Batch = {}
@@ -109,7 +109,7 @@ def given_inputs(answered: Set[str], inputs: Path | None, near: Iterable[Path]) 
     return given
 
 
-def read_manifest(folder: Path) -> Manifest | None:
+def read_manifest(folder: Path) -> ExportManifest | None:
     """The first release wrote none. Its images are hashed in place of one, once."""
     if (folder / MANIFEST_NAME).is_file():
         return _read(folder / MANIFEST_NAME)
@@ -121,11 +121,11 @@ def read_manifest(folder: Path) -> Manifest | None:
         return _read(copy)
     images = {name: folder / f"{name}.png" for name in seeds}
     batch = {name: Input(digest_file(path) if path.is_file() else "", seeds[name]) for name, path in images.items()}
-    write_atomically(copy, (manifest := Manifest(batches=[batch])).model_dump_json().encode())
+    write_atomically(copy, (manifest := ExportManifest(batches=[batch])).model_dump_json().encode())
     return manifest
 
 
-def _found(answered: Set[str], near: Iterable[Path]) -> Iterator[Manifest | None]:
+def _found(answered: Set[str], near: Iterable[Path]) -> Iterator[ExportManifest | None]:
     patterns = [f"{level}{name}" for level in ("", "*/") for name in (MANIFEST_NAME, EXPORT_LIST)]
     for folder in sorted({path.parent for each in near for pattern in patterns for path in each.glob(pattern)}):
         files = (folder / name for name in (MANIFEST_NAME, EXPORT_LIST))
@@ -140,9 +140,9 @@ def _is_readable(path: Path) -> bool:
     return path.is_file() and os.access(path, os.R_OK)
 
 
-def _read(path: Path) -> Manifest:
+def _read(path: Path) -> ExportManifest:
     with validating(f"{path} cannot be read as the manifest of exported images"):
-        return Manifest.model_validate_json(read_text(path))
+        return ExportManifest.model_validate_json(read_text(path))
 
 
 def _listed(folder: Path) -> dict[str, int]:

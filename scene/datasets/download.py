@@ -25,7 +25,7 @@ _FAILURES_IN_A_ROW = 12  # then the service is down, and the rest would fail too
 _UNEXPECTED_REPLY = (LookupError, TypeError, AttributeError)
 
 
-class Record(BaseModel):
+class DownloadedItem(BaseModel):
     url: str
     licence: str
     credit: str
@@ -36,7 +36,7 @@ class Manifest(BaseModel):
     format: Literal[1] = 1
     dataset: str
     resolution: str
-    items: dict[str, Record] = {}
+    items: dict[str, DownloadedItem] = {}
 
     @classmethod
     def read(cls, path: Path, dataset: str) -> Self:
@@ -112,7 +112,7 @@ class Download:
             with suppress(OSError):
                 self._unfinished.rmdir()
 
-    def _obtain(self, item: CatalogueItem) -> Record | None:
+    def _obtain(self, item: CatalogueItem) -> DownloadedItem | None:
         """None if the item is already there, whole."""
         checked_name(item.name)
         known = self._manifest.items.get(item.name)
@@ -135,7 +135,7 @@ class Download:
             raise DownloadError(f"its files are listed in an unknown form ({error!r})") from error
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        return Record(url=url, licence=item.licence, credit=item.credit, files=files)
+        return DownloadedItem(url=url, licence=item.licence, credit=item.credit, files=files)
 
     def _absent(self, files: dict[str, str]) -> list[str]:
         absent = [name for name in files if not (self._folder / name).exists()]
