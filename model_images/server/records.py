@@ -37,8 +37,11 @@ class Record:
                 self._apply(**json.loads(line))
 
     def add(self, **entry: Any) -> None:
-        with self.path.open("ab") as file:
-            file.write(f"\n{json.dumps(entry, default=sorted)}\n".encode())
+        try:
+            with self.path.open("ab") as file:
+                file.write(f"\n{json.dumps(entry, default=sorted)}\n".encode())
+        except OSError as error:
+            raise OSError(f"its record in {self.path.parent} cannot be written: {error.strerror}") from error
         self.catch_up()
 
     def _apply(self, facts: Any = (), made: Any = (), void: Any = (), **fields: Any) -> None:

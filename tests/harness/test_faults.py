@@ -287,7 +287,9 @@ def test_a_full_disk_stops_the_run_and_fails_no_row(tmp_path, unbroken):
         command, cwd=tmp_path, env=os.environ | {"CUESCOPE_CACHE": str(lab.cache)}, capture_output=True, text=True
     )
     assert ("status 1" in done.stdout, done.returncode) == (True, 0), done.stdout + done.stderr
-    assert "No space left" in done.stderr or "disk is full" in done.stderr
+    # The harness or the model's server may meet the full disk first, and the server's fault is told in the summary.
+    said = " ".join((done.stderr + done.stdout.partition("status 1")[0]).split())
+    assert "No space left" in said or "disk is full" in said
     assert "Traceback" not in done.stderr
     assert set(pl.read_parquet(tmp_path / "stopped.parquet")["status"]) - {"ok"} == {"pending"}
     assert lab.results.equals(unbroken.results)
