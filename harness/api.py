@@ -65,15 +65,10 @@ class StudyRun(Run):
         return write_report(self.folder, out)
 
 
-class _Left(NamedTuple):
+class Estimate(NamedTuple):
     rows: Progress
     work: pl.DataFrame  # the most that is left, by stage and server
-
-
-class Estimate(_Left):
-    """It unpacks as `rows, work`."""
-
-    changes: Sequence[Change] = ()  # since the study's last run
+    changes: list[Change]  # since the study's last run
 
 
 class Images(NamedTuple):
@@ -152,9 +147,8 @@ def estimate(
     folder = Path(out or Path("runs", plan.name))
     with _opened(plan, models, folder=folder, fresh=fresh) as (engine, index, _):
         work = engine.jobs.costs.expected(engine.survey())
-        left = Estimate(engine.progress(), work)
-        left.changes, _ = _since_last_run(plan, engine, index, _lock_of(plan, engine), folder)
-        return left
+        changes, _ = _since_last_run(plan, engine, index, _lock_of(plan, engine), folder)
+        return Estimate(engine.progress(), work, changes)
 
 
 def preview(

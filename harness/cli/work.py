@@ -70,7 +70,7 @@ def work_view(work: pl.DataFrame, seconds: float) -> RenderableType:
 
 
 def estimate_view(estimate: Estimate, workers: int | None) -> RenderableType:
-    (rows, work), workers = estimate, workers or default_workers()
+    rows, work, workers = estimate.rows, estimate.work, workers or default_workers()
     parts: list[RenderableType] = [*(Text(str(change)) for change in estimate.changes), Text(_state(rows))]
     if rows.waiting:
         parts.append(_cost_table("Work left, at most; equal requests are made once", work))
