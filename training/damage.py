@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from training import layout as at
+from training.layers import cell_centres
 from training.samples import Samples, render
 
 _FLAT, _SHUFFLED, _OCCLUDED, _RIMMED = 0.2, 0.1, 0.24, 0.24  # drawn independently, which leaves 42% undamaged
@@ -31,7 +32,7 @@ def render_damaged(scenes: Tensor) -> Samples:
     centre, half = _outline(image[:, 3])
     centre = centre * misframed
     half = torch.where(misframed, (half + rimmed * rim * torch.where(blocky, 0.5, 1)) / at.FILL, 1)
-    across, down = (centre[:, axis, None] + half * _centres(at.IMAGE, image) for axis in (0, 1))
+    across, down = (centre[:, axis, None] + half * cell_centres(image, at.IMAGE) for axis in (0, 1))
     pixel = 2 * half / at.IMAGE
     cropped = _sampled(image, down, across, pixel)
     grown = torch.where(
@@ -58,13 +59,9 @@ class _Dice:
         return self.between(0, 1) < probability
 
 
-def _centres(count: int, like: Tensor) -> Tensor:
-    return (2 * torch.arange(count, device=like.device) + 1) / count - 1
-
-
 def _offsets(places: Tensor) -> Tensor:
     """From each place to each row, or column, of the traced image."""
-    return (places[..., None] - _centres(at.RENDERED, places)).abs()
+    return (places[..., None] - cell_centres(places, at.RENDERED)).abs()
 
 
 def _sampled(image: Tensor, down: Tensor, across: Tensor, pixel: Tensor) -> Tensor:
@@ -76,7 +73,7 @@ def _sampled(image: Tensor, down: Tensor, across: Tensor, pixel: Tensor) -> Tens
 
 def _outline(alpha: Tensor) -> tuple[Tensor, Tensor]:
     """The centre of the box around each mask, and half its longer side."""
-    covered, places = torch.stack([alpha.amax(1), alpha.amax(2)], 1) > 0.25, _centres(at.RENDERED, alpha)
+    covered, places = torch.stack([alpha.amax(1), alpha.amax(2)], 1) > 0.25, cell_centres(alpha, at.RENDERED)
     low, high = torch.where(covered, places, 1).amin(2), torch.where(covered, places, -1).amax(2)
     return (low + high) / 2, ((high - low).amax(1, keepdim=True) / 2).clamp(min=0.1)
 
@@ -107,7 +104,7 @@ def _shuffled(image: Tensor, dice: _Dice) -> Tensor:
 def _occluder(alpha: Tensor, dice: _Dice) -> Tensor:
     """Another scene's mask, centred near this one's outline."""
     edge = (alpha - alpha.roll((2, 2), (1, 2))).abs() + 0.02 * alpha + 1e-9
-    chosen, places = torch.multinomial(edge.flatten(1), 1), _centres(at.RENDERED, alpha)
+    chosen, places = torch.multinomial(edge.flatten(1), 1), cell_centres(alpha, at.RENDERED)
     size = dice.between(0.05, 1.5)
     down, across = ((places - places[index]) / size for index in (chosen // at.RENDERED, chosen % at.RENDERED))
     return _sampled(alpha.roll(1, 0)[:, None], down, across, 2 / at.RENDERED / size)[:, 0].clamp(max=1)
@@ -123,7 +120,7 @@ def _grown(alpha: Tensor, down: Tensor, across: Tensor, rim: Tensor, pixel: Tens
 def _blocks(alpha: Tensor, down: Tensor, across: Tensor, side: Tensor, dice: _Dice) -> Tensor:
     def same_square(places: Tensor) -> Tensor:
         shift = dice.between(0, 1)
-        squares = (places / side + shift).floor(), (_centres(at.RENDERED, alpha) / side + shift).floor()
+        squares = (places / side + shift).floor(), (cell_centres(alpha, at.RENDERED) / side + shift).floor()
         return (squares[0][..., None] == squares[1][:, None]).float()
 
     return (same_square(down) @ alpha @ same_square(across).mT).clamp(max=1)

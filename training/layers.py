@@ -58,5 +58,5 @@ def places(side: int, width: int) -> Tensor:
     return 0.7 * torch.sin(torch.cartesian_prod(line, line) @ torch.randn(2, width) * 4 + 7 * torch.rand(width))
 
 
-def cell_centres(like: Tensor) -> Tensor:
-    return (2 * torch.arange(at.CELLS, device=like.device) + 1) / at.CELLS - 1
+def cell_centres(like: Tensor, count: int = at.CELLS) -> Tensor:
+    return (2 * torch.arange(count, device=like.device) + 1) / count - 1
